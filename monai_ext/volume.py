@@ -1,0 +1,65 @@
+"""The one volume type that every reader returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Pattern = Literal["raster", "line", "radial", "circle"]
+Laterality = Literal["OD", "OS"]
+
+
+class Spacing(NamedTuple):
+    """Voxel size in mm. `bscan` is the mean gap between B-scans, and None where they do not form a raster."""
+
+    lateral: float
+    axial: float
+    bscan: float | None
+
+
+@dataclass(frozen=True)
+class FileGrid:
+    """How a volume lies in its file, so that a mask can be written on exactly that grid.
+
+    Attributes:
+        affine: 4 x 4, from the file's voxel indices to RAS coordinates in mm.
+        axes: the file's axes that hold (A-scan, depth, B-scan).
+        flipped: whether each of (A-scan, depth, B-scan) runs backwards in the file.
+    """
+
+    affine: np.ndarray
+    axes: tuple[int, int, int] = (0, 1, 2)
+    flipped: tuple[bool, bool, bool] = (False, False, False)
+
+
+@dataclass(frozen=True)
+class Volume:
+    """An OCT scan with settled geometry. It holds no patient identifier.
+
+    Attributes:
+        voxels: (A-scan, depth, B-scan) on a display scale, of any real type, with the vitreous at depth 0.
+        spacing: always known and plausible; a reader raises rather than guess it.
+        path: the file or folder that it was read from.
+        grid: the geometry of that file.
+        pattern: only a raster has a fluid volume.
+        positions: of each B-scan along the slow axis in mm, increasing, where the file states them.
+        laterality: right (OD) or left (OS) eye, where the file states it.
+    """
+
+    voxels: np.ndarray = field(repr=False)
+    spacing: Spacing
+    path: Path
+    grid: FileGrid = field(repr=False)
+    pattern: Pattern = "raster"
+    positions: np.ndarray | None = field(default=None, repr=False)
+    laterality: Laterality | None = None
+
+    @property
+    def bscan_widths(self) -> np.ndarray | None:
+        """The slab in mm that each B-scan stands for: half the gap to either neighbour. None without a raster."""
+        if self.pattern != "raster" or self.spacing.bscan is None:
+            return None
+        if self.positions is None or len(self.positions) < 2:
+            return np.full(self.voxels.shape[2], self.spacing.bscan)
+        return np.gradient(self.positions)
