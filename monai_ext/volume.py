@@ -26,11 +26,16 @@ class FileGrid:
         affine: 4 x 4, from the file's voxel indices to RAS coordinates in mm.
         axes: the file's axes that hold (A-scan, depth, B-scan).
         flipped: whether each of (A-scan, depth, B-scan) runs backwards in the file.
+        nifti: the geometry fields of a NIfTI header. Tools weigh qform, sform and units differently, so only a copy
+            of them overlays the scan in all.
+        ignored_unit: mm per unit of a file whose unit ITK does not convert (NRRD).
     """
 
     affine: np.ndarray
     axes: tuple[int, int, int] = (0, 1, 2)
     flipped: tuple[bool, bool, bool] = (False, False, False)
+    nifti: dict[str, np.ndarray] | None = None
+    ignored_unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Volume:
         pattern: only a raster has a fluid volume.
         positions: of each B-scan along the slow axis in mm, increasing, where the file states them.
         laterality: right (OD) or left (OS) eye, where the file states it.
+        notes: what the reader decided that the user should know, as sentences for a report.
     """
 
     voxels: np.ndarray = field(repr=False)
@@ -54,6 +60,7 @@ class Volume:
     pattern: Pattern = "raster"
     positions: np.ndarray | None = field(default=None, repr=False)
     laterality: Laterality | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def bscan_widths(self) -> np.ndarray | None:
