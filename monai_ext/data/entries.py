@@ -1,0 +1,85 @@
+"""A data list in memory: which scans there are, and what each is for."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from monai_ext.classes import Classes
+from monai_ext.files import write_text
+
+SECTIONS = ("training", "validation", "unlabeled", "test", "target_training")
+HELD_OUT = ("validation", "test")
+"""The sections that share no scan and no subject with any other."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scan. Paths are absolute.
+
+    Attributes:
+        image: a file, or a folder of B-scans.
+        label: the reference mask.
+        other_labels: masks by further graders.
+        subject: the unit of splitting, usually the patient.
+        domain: usually the device.
+        spacing: (lateral, axial[, B-scan]) in mm; it replaces what the file states.
+    """
+
+    image: Path
+    label: Path | None = None
+    other_labels: tuple[Path, ...] = ()
+    subject: str = ""
+    domain: str = "source"
+    spacing: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class DataList:
+    """The scans of an experiment. Two lists with the same content are equal wherever they are stored.
+
+    Attributes:
+        path: the file or folder that it was read from, for messages.
+        classes: background first, then by label value.
+        ignore: the label values that mark what nobody graded.
+        test: its entries may lack a label, as they do in the Decathlon.
+        target_training: labelled target scans, which only the upper bound of a study reads.
+    """
+
+    path: Path = field(compare=False)
+    classes: Classes
+    ignore: tuple[int, ...] = ()
+    training: tuple[Entry, ...] = ()
+    validation: tuple[Entry, ...] = ()
+    unlabeled: tuple[Entry, ...] = ()
+    test: tuple[Entry, ...] = ()
+    target_training: tuple[Entry, ...] = ()
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        """Every entry with the name of its section."""
+        return ((section, entry) for section in SECTIONS for entry in getattr(self, section))
+
+    def save(self, path: str | Path) -> None:
+        """Write Decathlon JSON. Paths below the file's folder are relative, so that the folder can be moved."""
+        folder = Path(path).parent.resolve()
+        labels = dict(zip(self.classes.values, self.classes.names, strict=True)) | dict.fromkeys(self.ignore, "ignore")
+        document: dict[str, Any] = {"labels": labels}
+        for section, entry in self.entries():
+            document.setdefault(section, []).append(_as_json(entry, folder))
+        write_text(Path(path), json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+
+
+def _as_json(entry: Entry, folder: Path) -> dict[str, Any]:
+    def text(path: Path) -> str:
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+    fields = {
+        "image": text(entry.image),
+        "label": entry.label and text(entry.label),
+        "other_labels": [text(label) for label in entry.other_labels],
+        "subject": entry.subject,
+        "domain": entry.domain,
+        "spacing": entry.spacing,
+    }
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,40 @@
+"""Which label value means which class."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from monai_ext.classes import IGNORE, Classes
+from monai_ext.errors import UserError
+
+MAX_VALUE = 65535
+EXAMPLE = '{"0": "background", "1": "IRF", "255": "ignore"}'
+
+
+def parse_labels(labels: Any) -> tuple[Classes, tuple[int, ...]]:
+    """The classes and the ignored values, from {value: name} as in the Decathlon or {name: value} as in nnU-Net."""
+    if not isinstance(labels, dict):
+        raise UserError(f"labels must map values to names, as in {EXAMPLE}.")
+    names: dict[int, str] = {}
+    for key, item in labels.items():
+        value, name = (item, key) if isinstance(item, int) else (key, item)
+        if not (re.fullmatch(r"\d{1,5}", str(value)) and int(value) <= MAX_VALUE):
+            raise UserError(f"labels: {key!r}: {item!r} needs one value from 0 to {MAX_VALUE}, as in {EXAMPLE}.")
+        if not (isinstance(name, str) and name.strip()):
+            raise UserError(f"labels: the value {value} needs a name, as in {EXAMPLE}.")
+        if int(value) in names:
+            raise UserError(f"labels: the value {value} has two names. Keep one.")
+        names[int(value)] = name.strip()
+
+    ignore = tuple(sorted(value for value, name in names.items() if name.casefold() == "ignore"))
+    background = next((value for value, name in names.items() if name.casefold() == "background"), 0)
+    if background in ignore:
+        raise UserError("labels: 0 is ignored, so another value must be named background.")
+    names.setdefault(background, "background")
+    values = [background, *sorted(names.keys() - {background, *ignore})]
+    if not 1 < len(values) <= IGNORE:
+        raise UserError(f"labels must name from 1 to {IGNORE - 1} classes beside the background, as in {EXAMPLE}.")
+    name, count = Counter(names[value] for value in values).most_common(1)[0]
+    if count > 1:
+        raise UserError(f"labels: {count} values are named {name!r}. Give each class its own name.")
+    return Classes([names[value] for value in values], values), ignore
