@@ -9,6 +9,8 @@ from monai_ext.volume import Spacing
 # For (lateral, axial, B-scan), in mm: the smallest step, the largest step and the largest extent.
 _LIMITS = ((0.0005, 0.2, 40.0), (0.0003, 0.05, 15.0), (0.0005, 3.0, 30.0))
 _AGREEMENT = 0.01
+# Only a raster of this few lines can really have them 1 mm apart.
+_SPARSE_RASTER = 9
 _ASK = (
     "Give --spacing LATERAL,AXIAL,BSCAN in mm, or `spacing` in the data list. Typical: Cirrus 0.0117,0.00196,0.047; "
     "Spectralis 0.0114,0.00387,0.12; Topcon 0.0117,0.0026,0.047."
@@ -25,9 +27,12 @@ def settle_spacing(
     count = 3 if raster else 2
     known = _trusted(header[:count], shape)
     if stated is None:
-        if None in known:
-            raise BadFile(f"{_complaint(header[:count], shape)}. {_ASK}")
         values, notes = known, []
+        if raster and shape[2] <= _SPARSE_RASTER and _is_one(header[2]):
+            values = (*known[:2], header[2])
+            notes = ["The file puts its B-scans exactly 1 mm apart. If that is a placeholder, give --spacing."]
+        if None in values:
+            raise BadFile(f"{_complaint(header[:count], shape)}. {_ASK}")
     else:
         given = (*_checked(stated, shape[:count]), None)[:count]
         values = tuple(own or other for own, other in zip(known, given, strict=True))
@@ -50,8 +55,12 @@ def _trusted(header: Zooms, shape: Sequence[int]) -> Zooms:
     known = [step if step and _plausible(step, axis, shape) else None for axis, step in enumerate(header)]
     if any(step and not kept for step, kept in zip(header[:2], known[:2], strict=True)):
         return (None,) * len(header)
-    # Writers put 1 where they were told nothing.
-    return tuple(None if step and math.isclose(step, 1, rel_tol=1e-6) else step for step in known)
+    return tuple(None if _is_one(step) else step for step in known)
+
+
+def _is_one(step: float | None) -> bool:
+    """Writers put 1 where they were told nothing."""
+    return step is not None and math.isclose(step, 1, rel_tol=1e-6)
 
 
 def _checked(stated: Sequence[float], shape: Sequence[int]) -> tuple[float, ...]:
