@@ -24,7 +24,7 @@ class Entry:
         other_labels: masks by further graders.
         subject: the unit of splitting, usually the patient.
         domain: usually the device.
-        spacing: (lateral, axial[, B-scan]) in mm; it replaces what the file states.
+        spacing: (lateral, axial[, B-scan]) in mm; it fills in what the file does not state.
     """
 
     image: Path
