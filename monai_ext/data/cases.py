@@ -1,5 +1,6 @@
 """Reading the scan and the masks of a data list's entry."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ def read_classes(path: Path, volume: Volume, datalist: DataList) -> np.ndarray:
     """
     raw = read_label(path, volume)
     classes = datalist.classes
-    present = label_values(raw, path)
+    present = _values(raw, path)
     index_of = {value: index for index, value in enumerate(classes.values)}
     index_of |= dict.fromkeys(datalist.ignore, IGNORE)
     if len(classes) == 2 and present <= {0, WHITE}:
@@ -44,23 +45,36 @@ def read_classes(path: Path, volume: Volume, datalist: DataList) -> np.ndarray:
     table = np.full(MAX_VALUE + 2, IGNORE, np.uint8)
     table[list(index_of)] = list(index_of.values())
     mask = np.empty_like(raw, np.uint8)
-    for raw_plane, plane in zip(planes(raw), planes(mask, like=raw), strict=True):
+    for raw_plane, plane in zip(_planes(raw), _planes(mask, like=raw), strict=True):
         table.take(raw_plane, out=plane, mode="wrap")
     return mask
 
 
-def label_values(raw: np.ndarray, path: Path) -> set[int]:
+def find_values(entries: Iterable[Entry]) -> tuple[set[int], list[str]]:
+    """The label values in the entries' masks, and the problems of those that cannot be read."""
+    values: set[int] = set()
+    problems = []
+    for entry in entries:
+        try:
+            if entry.label:
+                values |= _values(read_label(entry.label, read_volume(entry.image, entry.spacing)), entry.label)
+        except UserError as error:
+            problems.append(str(error))
+    return values, problems
+
+
+def _values(raw: np.ndarray, path: Path) -> set[int]:
     """The values in a mask as `read_label` gives it, without `UNGRADED`."""
     low, high = int(raw.min()), int(raw.max())
     if low < UNGRADED or high > MAX_VALUE:
         raise UserError(f"{path}: has label values from {low} to {high}. Number the classes from 0 to {MAX_VALUE}.")
     seen = np.zeros(MAX_VALUE + 2, bool)
-    for plane in planes(raw):
+    for plane in _planes(raw):
         seen[plane[plane != 0]] = True
     seen[0] = np.count_nonzero(raw) < raw.size
     return set(np.flatnonzero(seen[:-1]).tolist())
 
 
-def planes(array: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+def _planes(array: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """A view with the axes in the memory order of `like`: a loop over it is fast, and its temporaries are small."""
     return array.transpose(np.argsort(np.abs((array if like is None else like).strides), kind="stable")[::-1])

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.classes import Classes
+from monai_ext.data.cases import find_values
 from monai_ext.data.entries import SECTIONS, DataList, Entry
-from monai_ext.data.labels import parse_labels
+from monai_ext.data.labels import labels_from_values, parse_labels
 from monai_ext.data.splits import leaks
 from monai_ext.errors import UserError
 from monai_ext.io import scan_stem
@@ -26,6 +27,14 @@ KEYS = ("labels", "spacing", *SECTIONS)
 ENTRY_KEYS = tuple(field.name for field in fields(Entry))
 NO_CLASSES = Classes(("background",), (0,))
 """Stands in where the labels are faulty, so that the rest can still be checked."""
+
+
+class Row(dict[str, Any]):
+    """An entry that knows its line in a table."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__()
+        self.line = line
 
 
 def parse_document(document: Document, path: Path, folder: Path) -> tuple[DataList, list[str]]:
@@ -39,11 +48,11 @@ def parse_document(document: Document, path: Path, folder: Path) -> tuple[DataLi
         except UserError as error:
             problems.append(f"{path}: {where}{error}")
 
-    for key, value in document.items():
-        # Other keys describe the data set (name, licence, numTraining, ...), unless they resemble ours or hold scans.
-        suspect = difflib.get_close_matches(key.lower(), KEYS, cutoff=0.75) or isinstance(value, list)
-        if key not in KEYS and suspect and not key.startswith("num"):
-            problems.append(f"{path}: unknown section {key!r}. {suggest(key, KEYS)}")
+    problems += [
+        f"{path}: unknown section {key!r}. {suggest(key, KEYS)}"
+        for key, value in document.items()
+        if key not in KEYS and not _is_description(key, value)
+    ]
 
     listed: list[tuple[str, Entry]] = []
     for section in SECTIONS:
@@ -52,11 +61,11 @@ def parse_document(document: Document, path: Path, folder: Path) -> tuple[DataLi
             problems.append(f"{path}: {section} must be a list of entries, in [ ].")
             continue
         for number, item in enumerate(items, start=1):
-            where = f"{section} entry {number}: "
+            where = f"line {item.line}: " if isinstance(item, Row) else f"{section} entry {number}: "
             with noting(where):
                 entry, faults = _parse_entry(item, section, folder)
                 problems += [f"{path}: {where}{fault}" for fault in faults]
-                if os.path.exists(entry.image):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+                if entry:
                     listed.append((section, entry))
     if not listed and not problems:
         problems.append(f"{path}: lists no scans. Add them under {', '.join(SECTIONS[:4])}.")
@@ -65,9 +74,15 @@ def parse_document(document: Document, path: Path, folder: Path) -> tuple[DataLi
     with noting():
         listed = _with_spacing(listed, document.get("spacing", {}))
     classes, ignore = NO_CLASSES, tuple[int, ...]()
-    with noting():
-        classes, ignore = parse_labels(document.get("labels"))
     sections = {name: tuple(entry for section, entry in listed if section == name) for name in SECTIONS}
+    with noting():
+        if "labels" in document:
+            classes, ignore = parse_labels(document["labels"])
+        else:
+            values, faults = find_values(sections["training"] + sections["validation"] or sections["test"])
+            problems += faults
+            if values or not problems:
+                classes, ignore = parse_labels(labels_from_values(values))
     datalist = DataList(path, classes, ignore, **sections)
     return datalist, problems + [f"{path}: {problem}" for problem in _repeats(datalist)]
 
@@ -78,8 +93,15 @@ def suggest(word: str, known: Collection[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(known)}."
 
 
-def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry, list[str]]:
-    """The entry without its faulty parts, and the faults."""
+def _is_description(key: str, value: Any) -> bool:
+    """Whether a further key only describes the data set, as name, licence and numTraining do."""
+    if key.startswith(("num", "modality")):
+        return True
+    return not isinstance(value, list | dict) and not difflib.get_close_matches(key.lower(), KEYS + ENTRY_KEYS, 1, 0.8)
+
+
+def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry | None, list[str]]:
+    """The entry without its faulty parts, if its image exists, and the faults."""
     if isinstance(item, str):
         item = {"image": item}
     if not isinstance(item, dict):
@@ -98,24 +120,30 @@ def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry, list[str
 
     def existing(value: Any) -> Path:
         path = _path(value, folder)
-        if not os.path.exists(path):  # noqa: PTH110
+        if not exists(path):
             raise UserError(f"{path} does not exist. Paths are relative to {folder}.")
         return path
 
+    if section == "unlabeled":
+        item = {key: value for key, value in item.items() if key not in ("label", "other_labels")}
+    elif "label" not in item and (section != "test" or "other_labels" in item):
+        faults.append(f"{item['image']} has no label. Give one, or move the scan to unlabeled.")
+    others = item.get("other_labels", [])
+    others = others if isinstance(others, list) else [others]
     entry = Entry(
-        image=optional("image", existing, item["image"]) or Path(os.devnull, "missing"),
+        image=optional("image", existing, item["image"]),
+        label=optional("label", existing, item.get("label")),
+        other_labels=tuple(filter(None, (optional("other label", existing, other) for other in others))),
         subject=optional("subject", _name, item.get("subject")) or "",
         domain=optional("domain", _name, item.get("domain")) or "",
         spacing=optional("spacing", _spacing, item.get("spacing")),
     )
-    if section == "unlabeled":
-        return entry, faults
-    if "label" not in item and (section != "test" or "other_labels" in item):
-        faults.append(f"{item['image']} has no label. Give one, or move the scan to unlabeled.")
-    others = item.get("other_labels", [])
-    others = [optional("other label", existing, other) for other in (others if isinstance(others, list) else [others])]
-    label = optional("label", existing, item.get("label"))
-    return replace(entry, label=label, other_labels=tuple(filter(None, others))), faults
+    return entry if entry.image else None, faults
+
+
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, false for text that cannot be a path, such as a name that is too long."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def _path(value: Any, folder: Path) -> Path:

@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from monai_ext.classes import IGNORE, Classes
 from monai_ext.errors import UserError
 
 MAX_VALUE = 65535
+MAX_UNNAMED = 16
+"""More values than this are not taken for classes unless a list names them."""
 EXAMPLE = '{"0": "background", "1": "IRF", "255": "ignore"}'
 
 
@@ -38,3 +41,33 @@ def parse_labels(labels: Any) -> tuple[Classes, tuple[int, ...]]:
     if count > 1:
         raise UserError(f"labels: {count} values are named {name!r}. Give each class its own name.")
     return Classes([names[value] for value in values], values), ignore
+
+
+def labels_from_names(names: Sequence[str]) -> dict[str, str]:
+    """`labels` from names as they are typed: IRF, SRF count from 1, and 255=ignore states its value."""
+    labels = {}
+    value = 0
+    for item in filter(str.strip, names):
+        if stated := re.fullmatch(r"\s*(\d{1,9})\s*[=:](.*)", item):
+            value, name = int(stated[1]), stated[2].strip()
+        elif (name := item.strip()).casefold() == "ignore" or "=" in name:
+            raise UserError(f"classes: write {name!r} as VALUE=NAME, such as 255=ignore.")
+        else:
+            value = 0 if name.casefold() == "background" else value + 1
+        if str(value) in labels:
+            raise UserError(f"classes: the value {value} has two names. Write each class as VALUE=NAME.")
+        labels[str(value)] = name
+    return labels
+
+
+def labels_from_values(found: Collection[int]) -> dict[str, str]:
+    """`labels` for a list that states none, from the values in its masks."""
+    values = sorted(set(found) - {0})
+    fix = "State the classes, such as 1=IRF,255=ignore (in JSON, under labels)."
+    if not values:
+        raise UserError(f"no classes are stated, and no mask shows any. {fix}")
+    if len(values) > MAX_UNNAMED:
+        raise UserError(f"the masks hold {len(values)} values, like scans or JPEG files. Save masks losslessly. {fix}")
+    if values[0] == 1 and values[-1] == IGNORE:
+        raise UserError(f"the masks hold both 1 and 255, so 255 may be a class or mark what nobody graded. {fix}")
+    return {str(value): "foreground" if len(values) == 1 else f"class_{value}" for value in values}
