@@ -76,7 +76,8 @@ class EvaluationReport:
         `summary.json` comes last, so a new folder that holds it is complete.
         """
         names = list(self.classes.foreground.values())
-        volumes = [volume_summary(scan, names) for scan in self._scans if len(scan.graded)]
+        graded = [scan for scan in self._scans if len(scan.graded)]
+        volumes = [volume_summary(scan, names) for scan in graded]
         if not volumes:
             raise UserError("There is nothing to evaluate: no scan has a graded B-scan. Choose a section with labels.")
         domains = {
@@ -92,7 +93,6 @@ class EvaluationReport:
 
         self._write_by_class("domains.csv", ({"domain": name} | domain for name, domain in domains.items()))
         self._write_by_class("volumes.csv", volumes)
-        graded = [scan for scan in self._scans if len(scan.graded)]
         columns = dict.fromkeys([*next(bscan_rows(graded[0], names)), "within_dice", "within_uvd"])
         write_csv(
             self.output_dir / "bscans.csv", list(columns), (row for scan in graded for row in bscan_rows(scan, names))

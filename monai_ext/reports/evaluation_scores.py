@@ -96,7 +96,8 @@ def domain_summary(volumes: Sequence[Row], names: Sequence[str]) -> Row:
 
 def _volume_class(scan: ScoredVolume, column: int) -> Row:
     # Areas stand in for volumes only where there are none, since a sum of areas grows with the number of B-scans.
-    sizes = {"nl": scan.voxel_nl, "mm2": scan.pixel_area if scan.widths is None else math.nan}
+    area = scan.pixel_area if scan.widths is None else math.nan
+    sizes: dict[str, np.ndarray | float] = {"nl": scan.voxel_nl, "mm2": area}
     counts = scan.counts[:, column]
     row = _scores(counts.sum())
     for unit, size in sizes.items():
