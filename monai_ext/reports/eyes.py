@@ -126,7 +126,7 @@ def _read_rows(table: Path, required: str) -> Iterator[tuple[int, dict[str, str]
         for separator in ",;\t":
             rows = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), start=1)
             for _, row in rows:
-                header = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row]
+                header = ["_".join(cell.lower().replace("-", "").split()) for cell in row]
                 if {"image", required} <= set(header):
                     yield from ((line, dict(zip(header, map(str.strip, row), strict=False))) for line, row in rows)
                     return

@@ -18,15 +18,16 @@ _LONGEST = 200
 """In bytes. File systems allow 255, and suffixes need the rest."""
 
 
-def claim_names(scans: Sequence[Path], folder: Path, register: Path) -> dict[Path, str]:
-    """Name the new ones among `scans`, which are absolute paths, and return the name of every scan in `register`.
+def claim_names(scans: Sequence[Path], folder: Path, records: Path) -> dict[Path, str]:
+    """Name the new ones among `scans`, which are absolute paths, and return the name of every scan so far.
 
     A name is the scan's stem, preceded by as many of its folders as tell it from the others: `TRAIN001_oct`. It never
     leads to a file that `folder` already holds, and that folder's own masks get no name, since they are not scans.
-    Several processes may call this at once.
+    The names are kept in the folder `records`. Several processes may call this at once.
     """
+    register = records / "names.json"
     try:
-        register.parent.mkdir(parents=True, exist_ok=True)
+        records.mkdir(parents=True, exist_ok=True)
         with FileLock(register.with_suffix(".lock")):
             saved = json.loads(register.read_text(encoding="utf-8")) if register.exists() else {}
             names = {Path(scan): name for scan, name in saved.items()}

@@ -10,15 +10,16 @@ from PIL import Image
 
 from monai_ext.classes import IGNORE
 
-# Okabe and Ito's palette for colour-blind readers, in the order of contrast with each other and with a grey scan.
+# Okabe and Ito's palette, with violet for its dark blue, which over bright tissue looks like its light blue over dark
+# fluid. Green and pink come last, since colour-blind readers see them as nearly grey.
 _PALETTE = (
     (86, 180, 233),
-    (230, 159, 0),
-    (204, 121, 167),
-    (240, 228, 66),
-    (0, 158, 115),
     (213, 94, 0),
-    (0, 114, 178),
+    (240, 228, 66),
+    (125, 50, 220),
+    (230, 159, 0),
+    (0, 158, 115),
+    (204, 121, 167),
 )
 _GOLDEN_RATIO = 0.618034
 _FILL_ALPHA = 115
@@ -29,8 +30,7 @@ _TALLEST = 4
 def class_colour(index: int) -> tuple[int, int, int]:
     """The colour of a class index; the background is black.
 
-    The first seven classes are safe for colour-blind readers. No palette is beyond that, so further classes step
-    through lightness as well as hue.
+    The first seven are chosen for colour-blind readers. Further classes step through lightness as well as hue.
     """
     if index == 0:
         return (0, 0, 0)
@@ -49,10 +49,15 @@ def true_size(shape: Sequence[int], spacing: Sequence[float | None], width: int)
 
 def grey_picture(bscan: np.ndarray, size: tuple[int, int]) -> Image.Image:
     """An (A-scan, depth) B-scan of any real type at `size`, from black at its 1st percentile to white at its 99.9th."""
-    floats = np.nan_to_num(bscan.T.astype(np.float32), posinf=0, neginf=0)
-    pixels = np.asarray(Image.fromarray(floats).resize(size, Image.Resampling.BILINEAR, reducing_gap=1))
-    low, high = np.percentile(pixels[::2, ::2], (1, 99.9))
-    return Image.fromarray((255 * np.clip((pixels - low) / (high - low or 1), 0, 1)).astype(np.uint8))
+    rows = bscan.T
+    if rows.dtype != np.uint8:
+        rows = rows.astype(np.float32)
+        rows[~np.isfinite(rows)] = 0
+    picture = Image.fromarray(rows).resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
+    sample = np.sort(np.asarray(picture)[::3, ::3].astype(np.float32), axis=None)
+    low, high = float(sample[len(sample) // 100]), float(sample[len(sample) * 999 // 1000])
+    gain = 255 / (high - low or 1)
+    return picture.convert("F").point(lambda level: (level - low) * gain).convert("L")
 
 
 def overlay(
@@ -85,5 +90,5 @@ def data_uri(image: Image.Image, *, quality: int = 85) -> str:
     """`image` as the `src` of a page: JPEG of that `quality` if it is grey or RGB, otherwise lossless PNG."""
     kind = "jpeg" if image.mode in ("L", "RGB") else "png"
     encoded = io.BytesIO()
-    image.save(encoded, kind, **({"quality": quality, "subsampling": 0, "optimize": True} if kind == "jpeg" else {}))
+    image.save(encoded, kind, **({"quality": quality, "subsampling": 0} if kind == "jpeg" else {}))
     return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode('ascii')}"

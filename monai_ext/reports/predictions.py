@@ -75,7 +75,8 @@ class PredictionFolder:
         self._classes, self._model_id = classes, model_id
         given = {_absolute(scan): Path(scan) for scan in scans}
         self._eyes = find_eyes(list(given), fovea, laterality)
-        self._names = claim_names(list(given), self.folder, self.folder / ".records" / "names.json")
+        self._records = self.folder / ".records"
+        self._names = claim_names(list(given), self.folder, self._records)
         self._given = {scan: path for scan, path in given.items() if scan in self._names}
         # Taken before any scan is read, so that a file which changes meanwhile is done again next time.
         settings = (model_id, astuple(classes), None if spacing is None else list(spacing))
@@ -124,14 +125,16 @@ class PredictionFolder:
 
     def finish(self) -> list[str]:
         """Write `volumes.csv`, `areas.csv` and `report.html`, and return why scans of this batch have no result."""
+        # Another batch may have written to the folder meanwhile.
+        self._names = claim_names(list(self._given), self.folder, self._records)
         finished, failures = [], {}
         class_names: dict[str, None] = {}
         models: dict[str, None] = {}
-        for scan, path in ((scan, self._given.get(scan)) for scan in self._names):
-            record = self._read_record(scan)
+        for scan in self._names:
+            record, path = self._read_record(scan), self._given.get(scan)
             if path and "failure" not in record and not self._is_finished(scan):
                 failures[scan] = f"{path}: was not finished. Run the same command again to continue."
-            elif "classes" in record:
+            elif self._is_complete(scan, record):
                 finished.append(scan)
                 class_names |= dict.fromkeys(figures["class"] for figures in record["classes"])
                 models[record["model"]] = None
@@ -168,7 +171,12 @@ class PredictionFolder:
 
     def _is_finished(self, scan: Path) -> bool:
         record = self._read_record(scan)
-        return "classes" in record and record["stamp"] == self._stamps[scan] and self._mask_path(scan).exists()
+        return (
+            self._is_complete(scan, record) and record["stamp"] == self._stamps[scan] and self._mask_path(scan).exists()
+        )
+
+    def _is_complete(self, scan: Path, record: Record) -> bool:
+        return "classes" in record and self._pictures_path(scan).exists()
 
     def _read_record(self, scan: Path) -> Record:
         """Empty where there is none."""
@@ -185,10 +193,10 @@ class PredictionFolder:
         return self.folder / f"{self._names[scan]}{MASK_SUFFIX}"
 
     def _record_path(self, scan: Path) -> Path:
-        return self.folder / ".records" / f"{self._names[scan]}.figures.json"
+        return self._records / f"{self._names[scan]}.figures.json"
 
     def _pictures_path(self, scan: Path) -> Path:
-        return self.folder / ".records" / f"{self._names[scan]}.pictures.json"
+        return self._records / f"{self._names[scan]}.pictures.json"
 
 
 def _absolute(scan: Path) -> Path:

@@ -14,10 +14,8 @@ from monai_ext.reports.pictures import class_colour, data_uri, grey_picture, tru
 THICKNESS_COLOURS = ((38, 70, 150), (60, 140, 190), (170, 200, 170), (255, 235, 70))
 
 _PAGE_BYTES = 50_000_000
-_SCAN_BYTES = 4_000_000
-_BYTES_PER_PIXEL = 0.25
-"""What a speckled B-scan takes as JPEG in base64, roughly."""
-_BSCAN_WIDTHS = (384, 768)
+_SCAN_BYTES = 3_000_000
+_BSCAN_WIDTHS = (768, 640, 512, 384)
 _MAP_SIDE = 192
 _MAP_LEVELS = 32
 
@@ -31,19 +29,20 @@ def draw_scan(measured: Measurements, mask: np.ndarray, budget: int) -> dict[str
     """What the page's script shows of a scan, as JSON. B-scans are listed with the most telling first."""
     volume = measured.volume
     maps = _draw_maps(measured, measured.en_face) if measured.en_face else None
-    width, height = true_size(mask.shape, volume.spacing, _BSCAN_WIDTHS[1])
-    scale = math.sqrt(budget / (mask.shape[2] * width * height * _BYTES_PER_PIXEL))
-    size = true_size(mask.shape, volume.spacing, int(np.clip(scale * _BSCAN_WIDTHS[1], *_BSCAN_WIDTHS)))
     palette = [level for index in range(len(measured.areas) + 1) for level in class_colour(index)]
 
-    def draw_bscan(index: int) -> dict[str, Any]:
-        labels = None
+    def draw_bscan(index: int, width: int) -> dict[str, Any]:
+        size, labels = true_size(mask.shape, volume.spacing, width), None
         if measured.areas[:, index].any():
             labels = _paletted(Image.fromarray(mask[:, :, index].T).resize(size, Image.Resampling.NEAREST), palette)
         grey = data_uri(grey_picture(volume.voxels[:, :, index], size), quality=65)
         return {"index": index, "grey": grey, "labels": labels}
 
-    return within_budget({"maps": maps, "pictures": map(draw_bscan, _by_interest(measured))}, budget)
+    # Resolution gives way before B-scans are left out. The margin is for the maps and for noisier B-scans.
+    order = list(_by_interest(measured))
+    fitting = (width for width in _BSCAN_WIDTHS if len(str(draw_bscan(order[0], width))) * len(order) < 0.8 * budget)
+    width = next(fitting, _BSCAN_WIDTHS[-1])
+    return within_budget({"maps": maps, "pictures": (draw_bscan(index, width) for index in order)}, budget)
 
 
 def within_budget(drawn: dict[str, Any], budget: int) -> dict[str, Any]:
@@ -75,6 +74,8 @@ def _draw_maps(measured: Measurements, en_face: EnFace) -> dict[str, Any]:
     """The mean intensity and each class's thickness, en face. All classes of a scan share one colour scale."""
     cells = np.ix_(_even_samples(en_face.y_edges), _even_samples(en_face.x_edges))
     projection = measured.volume.voxels.T[:, ::8].mean(axis=1, dtype=np.float32)[cells]
+    # The white borders of registered scans would otherwise take the whole grey scale.
+    projection = projection.clip(*np.percentile(projection, (2, 95)))
     top_um = 50 * max(1, math.ceil(measured.heights.max() * 1000 / 50))
     levels = (np.ceil(heights[cells] * 1000 / top_um * _MAP_LEVELS).astype(np.uint8) for heights in measured.heights)
     stops = np.linspace(1, _MAP_LEVELS, len(THICKNESS_COLOURS))

@@ -113,11 +113,15 @@ function showFigures() {
 function showScan() {
   const number = location.hash.match(/^#scan-(\d+)$/)?.[1];
   const wanted = byId(`data-${number}`) ? number : row ? null : 1;
-  if (!wanted) return;
+  if (!wanted || row?.id === `row-${wanted}`) return;
   scan = JSON.parse(byId(`data-${wanted}`).textContent);
   row?.removeAttribute("aria-current");
   row = byId(`row-${wanted}`);
   row.setAttribute("aria-current", "true");
+  const list = cohort.closest(".scroll");
+  if (row.offsetTop < list.scrollTop + row.offsetHeight || row.offsetTop + row.offsetHeight > list.scrollTop + list.clientHeight) {
+    list.scrollTop = row.offsetTop - list.clientHeight / 2;
+  }
   enableSteps();
 
   byId("name").textContent = scan.name;
@@ -175,5 +179,5 @@ cohort.onclick = ({ target }) => { location.hash = target.closest("tr").querySel
 byId("slider").oninput = byId("overlay").onchange = showBscan;
 addEventListener("hashchange", showScan);
 // A scan that was asked for while the page was still loading.
-addEventListener("DOMContentLoaded", () => location.hash && showScan());
+addEventListener("DOMContentLoaded", showScan);
 showScan();
