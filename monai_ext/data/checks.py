@@ -46,7 +46,7 @@ def summarise(volume: Volume, label: np.ndarray | None, classes: Classes) -> Sca
     """Summarise a scan and its class indices, as `read_case` gives them."""
     shape = volume.voxels.shape
     digest = hashlib.sha256(repr(shape).encode())
-    for bscan in volume.voxels.T:
+    for bscan in _bscans(volume.voxels):
         digest.update(np.ascontiguousarray(bscan, np.float32).data)
     if label is None:
         return ScanSummary(shape, volume.spacing, digest.hexdigest())
@@ -67,8 +67,7 @@ def summarise(volume: Volume, label: np.ndarray | None, classes: Classes) -> Sca
 def class_counts(label: np.ndarray, classes: Classes) -> np.ndarray:
     """Graded pixels as (B-scan, class index)."""
     counts = np.zeros((label.shape[2], len(classes)), np.int64)
-    for row, strided in zip(counts, label.T, strict=True):
-        bscan = np.ascontiguousarray(strided)
+    for row, bscan in zip(counts, _bscans(label), strict=True):
         # Fluid is rare, and counting only its pixels is several times faster than a histogram of all.
         row[:] = np.bincount(bscan[(bscan != 0) & (bscan != IGNORE)], minlength=len(classes))
         row[0] = bscan.size - np.count_nonzero(bscan)
@@ -113,6 +112,17 @@ def cautions(datalist: DataList, summaries: Mapping[Path, ScanSummary]) -> list[
         if len(images) > 1:
             notes.append(f"{' and '.join(map(str, sorted(images)))} hold the same scan, which {section} counts again.")
     return notes
+
+
+def _bscans(array: np.ndarray) -> np.ndarray:
+    """(B-scan, depth, A-scan), with each B-scan in one stretch of memory. It is a view where that is so already."""
+    if np.argmax(np.abs(array.strides)) == 2:
+        return array.T
+    # Depth by depth, the transposition stays in the processor's cache.
+    bscans = np.empty(array.shape[::-1], array.dtype)
+    for depth in range(array.shape[1]):
+        bscans[:, depth] = array[:, depth].copy().T
+    return bscans
 
 
 def _class_voxels(entries: Iterable[Entry], summaries: Mapping[Path, ScanSummary]) -> np.ndarray | None:

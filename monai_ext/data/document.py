@@ -6,6 +6,7 @@ Tables and folder layouts are first rewritten as such a document, so every form 
 import difflib
 import math
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -157,18 +158,24 @@ def _path(value: Any, folder: Path) -> Path:
 def _name(value: Any) -> str:
     if not isinstance(value, str | int):
         raise UserError(f"must be a name, not {value!r}.")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in str(value).strip()):
+        raise UserError(f"{value!r} holds a control character. Remove it.")
     return str(value).strip()
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _spacing(value: Any) -> tuple[float, ...]:
     sizes = value if isinstance(value, list | tuple) else []
     if len(sizes) not in (2, 3) or not all(type(size) in (int, float) and 0 < size < math.inf for size in sizes):
-        raise UserError(f"is {value!r}. Give lateral, axial and B-scan in mm, such as [0.0117, 0.002, 0.047].")
+        raise UserError(f"is {value!r}. Give lateral, axial and B-scan as numbers in mm: [0.0117, 0.002, 0.047].")
     return tuple(map(float, sizes))
 
 
 def _with_names(listed: list[tuple[str, Entry]]) -> list[tuple[str, Entry]]:
-    """Fill in subjects and domains. Names that differ only in letter case become the first of their spellings."""
+    """Fill in subjects and domains. Names that differ only in case or blanks become the first of their spellings."""
     stated = {entry.image: entry.subject for _, entry in listed if entry.subject}
     subject_of = _distinct_names({entry.image for _, entry in listed}) | stated
     subjects: dict[str, str] = {}
@@ -177,10 +184,8 @@ def _with_names(listed: list[tuple[str, Entry]]) -> list[tuple[str, Entry]]:
     for section, entry in listed:
         subject = entry.subject or subject_of[entry.image]
         domain = entry.domain or ("target" if section in ("unlabeled", "target_training") else "source")
-        subject, domain = (
-            subjects.setdefault(subject.casefold(), subject),
-            domains.setdefault(domain.casefold(), domain),
-        )
+        subject = subjects.setdefault(_folded(subject), subject)
+        domain = domains.setdefault(_folded(domain), domain)
         named.append((section, replace(entry, subject=subject, domain=domain)))
     return named
 
@@ -192,9 +197,9 @@ def _distinct_names(images: Iterable[Path]) -> dict[Path, str]:
     depth = 1
     while pending:
         tails = {image: "/".join(parts[-depth:]) for image, parts in pending.items()}
-        counts = Counter(tail.casefold() for tail in tails.values())
+        counts = Counter(_folded(tail) for tail in tails.values())
         for image, tail in tails.items():
-            if counts[tail.casefold()] == 1 or depth >= len(pending[image]):
+            if counts[_folded(tail)] == 1 or depth >= len(pending[image]):
                 names[image] = tail
                 del pending[image]
         depth += 1
@@ -203,19 +208,19 @@ def _distinct_names(images: Iterable[Path]) -> dict[Path, str]:
 
 def _with_spacing(listed: list[tuple[str, Entry]], stated: Any) -> list[tuple[str, Entry]]:
     """Give the entries without a spacing that of their domain, or of the whole list."""
-    domains = {entry.domain.casefold() for _, entry in listed}
+    domains = {_folded(entry.domain) for _, entry in listed}
     spacings = {}
     for domain, value in (stated if isinstance(stated, dict) else dict.fromkeys(domains, stated)).items():
-        if domains and domain.casefold() not in domains:
+        if domains and _folded(domain) not in domains:
             raise UserError(
                 f"spacing names the domain {domain!r}, which no scan has. {suggest(domain, sorted(domains))}"
             )
         try:
-            spacings[domain.casefold()] = _spacing(value)
+            spacings[_folded(domain)] = _spacing(value)
         except UserError as error:
             raise UserError(f"the spacing of {domain!r} {error}") from error
     return [
-        (section, replace(entry, spacing=entry.spacing or spacings.get(entry.domain.casefold())))
+        (section, replace(entry, spacing=entry.spacing or spacings.get(_folded(entry.domain))))
         for section, entry in listed
     ]
 

@@ -17,8 +17,8 @@ MASK_SUFFIXES = (".nii", ".nii.gz", ".mha", ".mhd", ".nrrd", ".nhdr", *PICTURES)
 
 _SCAN_WORDS = "images?|img|oct|scan"
 _MASK_WORDS = "masks?|labels?|seg|segmentation|gt"
-_AFFIX = re.compile(rf"^({_SCAN_WORDS}|{_MASK_WORDS})[-_. ]|[-_. ]({_SCAN_WORDS}|{_MASK_WORDS}|0000)$")
-_MASK_AFFIX = re.compile(rf"^({_MASK_WORDS})[-_. ]|[-_. ]({_MASK_WORDS})$")
+_AFFIX = re.compile(rf"^({_SCAN_WORDS}|{_MASK_WORDS})([-_. ]|$)|[-_. ]({_SCAN_WORDS}|{_MASK_WORDS}|0000)$")
+_MASK_AFFIX = re.compile(rf"^({_MASK_WORDS})([-_. ]|$)|[-_. ]({_MASK_WORDS})$")
 
 
 def datalist_from_folders(

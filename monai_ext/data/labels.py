@@ -23,8 +23,8 @@ def parse_labels(labels: Any) -> tuple[Classes, tuple[int, ...]]:
         value, name = (item, key) if isinstance(item, int) else (key, item)
         if not (re.fullmatch(r"\d{1,5}", str(value)) and int(value) <= MAX_VALUE):
             raise UserError(f"labels: {key!r}: {item!r} needs one value from 0 to {MAX_VALUE}, as in {EXAMPLE}.")
-        if not (isinstance(name, str) and name.strip()):
-            raise UserError(f"labels: the value {value} needs a name, as in {EXAMPLE}.")
+        if not (isinstance(name, str) and name.strip() and name.strip().isprintable()):
+            raise UserError(f"labels: the value {value} needs a name of plain text, not {name!r}, as in {EXAMPLE}.")
         if int(value) in names:
             raise UserError(f"labels: the value {value} has two names. Keep one.")
         names[int(value)] = name.strip()

@@ -1,6 +1,5 @@
 """The folder layouts of RETOUCH, the Medical Segmentation Decathlon and nnU-Net, as Decathlon documents."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,15 @@ from monai_ext.data.document import Document, exists
 from monai_ext.errors import UserError
 
 RETOUCH_LABELS = {"0": "background", "1": "IRF", "2": "SRF", "3": "PED"}
+RETOUCH_LEVELS = 5
 FIRST_CHANNEL = "_0000"
 
 
 def read_retouch(folder: Path) -> Document:
     """Every `oct.mhd` below `folder`: training if a `reference.mhd` lies beside it, and unlabeled if not."""
     document: Document = {"labels": RETOUCH_LABELS}
-    # os.walk, since Path.rglob does not enter linked folders.
-    for image in sorted(
-        Path(root, "oct.mhd") for root, _, names in os.walk(folder, followlinks=True) if "oct.mhd" in names
-    ):
+    # Level by level: rglob would not enter linked folders, and would take long over a wrong one such as `/`.
+    for image in sorted(image for level in range(RETOUCH_LEVELS) for image in folder.glob("*/" * level + "oct.mhd")):
         entry = {"image": str(image)}
         if devices := re.findall("cirrus|spectralis|topcon", str(image).lower()):
             entry["domain"] = devices[-1]
@@ -40,17 +38,18 @@ def complete_dataset(document: Document, path: Path) -> Document:
     """
     folder = path.parent
     if "file_ending" in document:
-        if len(channels := document.get("channel_names", [])) > 1:
+        if isinstance(channels := document.get("channel_names"), dict) and len(channels) > 1:
             raise UserError(f"{path}: has {len(channels)} channels. Only one, the OCT scan, can be used.")
         ending = f"{FIRST_CHANNEL}{document['file_ending']}"
         training, test = (
             [image for image in sorted((folder / name).glob("[!.]*")) if image.name.endswith(ending)]
             for name in ("imagesTr", "imagesTs")
         )
-        document = {
+        listed: Document = {
             "training": [{"image": str(image), "label": str(_label_of(image, "labelsTr"))} for image in training],
             "test": list(map(str, test)),
-        } | {key: value for key, value in document.items() if key != "channel_names"}
+        }
+        document = listed | {key: value for key, value in document.items() if key != "channel_names"}
     if not (folder / "imagesTr").is_dir():
         return document
     return document | {

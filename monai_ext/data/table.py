@@ -36,18 +36,21 @@ SECTION_NAMES = {
     "unlabelled": "unlabeled",
     "testing": "test",
 }
-NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
+NO_VALUE = ("-", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
 def read_table(text: str, path: Path) -> tuple[Document, list[str]]:
     """The table as a Decathlon document, and the problems of its rows and columns."""
     separator, header_line, header = _find_header(text, path)
-    columns, problems = _match_columns(header)
+    body = [
+        (line, cells)
+        for line, cells in _rows(text, separator, path)
+        if line > header_line and any(cells) and cells != header and not _is_comment(cells, header)
+    ]
+    columns, problems = _match_columns(header, [cells for _, cells in body])
     document: Document = {}
     classes = set()
-    for line, cells in _rows(text, separator, path):
-        if line <= header_line or cells == header or not any(cells) or cells[0].startswith("#"):
-            continue
+    for line, cells in body:
         if any(cells[len(header) :]):
             problems.append(
                 f"line {line}: more cells than the header has. Put a cell that holds {separator} in quotes."
@@ -55,7 +58,8 @@ def read_table(text: str, path: Path) -> tuple[Document, list[str]]:
             continue
         row = Row(line)
         for column, cell in zip(columns, cells, strict=False):
-            if column and cell.casefold() not in NO_VALUE:
+            # NA may be a patient's initials, and taking it for a name errs on the safe side.
+            if column and cell and (column == "subject" or cell.casefold() not in NO_VALUE):
                 row[column] = cell
         if "classes" in row:
             classes.add(tuple(re.split(r"\s*[,;|]\s*", row.pop("classes"))))
@@ -106,7 +110,11 @@ def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
     return max(candidates, key=lambda candidate: candidate[:2])[2:]
 
 
-def _match_columns(header: list[str]) -> tuple[list[str | None], list[str]]:
+def _is_comment(cells: list[str], header: list[str]) -> bool:
+    return cells[0].startswith("#") and len(header) > 1 and not any(cells[1:])
+
+
+def _match_columns(header: list[str], body: list[list[str]]) -> tuple[list[str | None], list[str]]:
     """Further columns are the user's own, unless one resembles a column that the table lacks."""
     columns = [COLUMNS.get(_letters(cell)) for cell in header]
     lacking = [name for name, column in COLUMNS.items() if column not in columns]
@@ -116,6 +124,9 @@ def _match_columns(header: list[str]) -> tuple[list[str | None], list[str]]:
             letters = _letters(cell)
             close = difflib.get_close_matches(letters, lacking, cutoff=0.8)
             close += [name for name in lacking if len(name) > 3 and name in letters]
+            values = {_letters(cells[number]) for cells in body if number < len(cells)} - {""}
+            if "section" in lacking and values and values <= SECTION_NAMES.keys():
+                close = ["section"]
             if close:
                 problems.append(
                     f"unknown column {cell!r}. If it is the {COLUMNS[close[0]]}, name it so; if not, remove it."

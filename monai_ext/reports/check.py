@@ -29,6 +29,7 @@ class _Survey:
 
     problems: list[str]
     notes: list[str] = field(default_factory=list)
+    reader_notes: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
     summaries: dict[Path, ScanSummary] = field(default_factory=dict)
     samples: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
 
@@ -61,7 +62,9 @@ def run_check(datalist_path: str | Path, output_dir: Path | None = None) -> int:
             _read_entry(entry, datalist, survey, picture=entry.image in pictured)
 
     problems = list(dict.fromkeys(survey.problems + cross_check(datalist, survey.summaries)))
-    notes = list(dict.fromkeys(survey.notes + cautions(datalist, survey.summaries)))
+    notes = survey.notes + cautions(datalist, survey.summaries)
+    for note, (first, *more) in survey.reader_notes.items():
+        notes.append(f"{first} and {len(more)} more: {note}" if more else f"{first}: {note}")
     domains = [
         _Domain(name, _facts(name, datalist, survey.summaries), survey.samples[name])
         for name in dict.fromkeys(entry.domain for _, entry in datalist.entries())
@@ -103,7 +106,7 @@ def _as_trained(datalist: DataList, survey: _Survey) -> DataList:
 
 def _choose_samples(datalist: DataList) -> set[Path]:
     """Scans spread evenly over each domain's entries."""
-    images = defaultdict(dict[Path, None])
+    images: dict[str, dict[Path, None]] = defaultdict(dict)
     for _, entry in datalist.entries():
         images[entry.domain][entry.image] = None
     chosen = set()
@@ -118,7 +121,8 @@ def _read_entry(entry: Entry, datalist: DataList, survey: _Survey, *, picture: b
     except UserError as error:
         survey.problems.append(str(error))
         return
-    survey.notes += [f"{entry.image}: {note}" for note in volume.notes]
+    for note in volume.notes:
+        survey.reader_notes[note].append(entry.image)
 
     def read_mask(path: Path) -> np.ndarray | None:
         try:
@@ -159,8 +163,8 @@ def _facts(domain: str, datalist: DataList, summaries: dict[Path, ScanSummary]) 
         return facts
 
     for axis, name in enumerate(("A-scans", "depth", "B-scans")):
-        steps = [1000 * step for scan in scans if (step := scan.spacing[axis])]
-        facts[name] = _span(scan.shape[axis] for scan in scans) + (f", every {_span(steps)} µm" if steps else "")
+        steps = [step for scan in scans if (step := scan.spacing[axis])]
+        facts[name] = _span(scan.shape[axis] for scan in scans) + (f", every {_span(steps)} mm" if steps else "")
     if labelled := [scan for scan in scans if scan.voxels]:
         graded, total = sum(len(scan.graded_bscans) for scan in labelled), sum(scan.shape[2] for scan in labelled)
         facts["graded B-scans"] = f"{graded} of {total} in {_plural(len(labelled), 'labelled scan')}"
@@ -173,7 +177,7 @@ def _facts(domain: str, datalist: DataList, summaries: dict[Path, ScanSummary]) 
 
 
 def _span(values: Iterable[float]) -> str:
-    """`512`, or `11.3 to 12`: four digits at most after rounding, and never an exponent."""
+    """`512`, or `0.01133 to 0.012`: four significant digits at most, and never an exponent."""
     ordered = sorted(values)
     ends = (np.format_float_positional(end, 4, fractional=False, trim="-") for end in (ordered[0], ordered[-1]))
     return " to ".join(dict.fromkeys(ends))
