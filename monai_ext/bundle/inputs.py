@@ -1,0 +1,103 @@
+"""From the settings of the three configs to the data that each works on."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from monai.utils import ensure_tuple
+from torch import nn
+
+from monai_ext.bundle.model import Model
+from monai_ext.classes import IGNORE, Classes
+from monai_ext.data.cases import read_classes
+from monai_ext.data.datalist import load_datalist
+from monai_ext.data.entries import SECTIONS, DataList
+from monai_ext.data.splits import for_training
+from monai_ext.errors import UserError
+from monai_ext.io import find_scans, read_volume
+from monai_ext.ranks import wait_for_all
+from monai_ext.reports.predictions import PredictionFolder
+
+
+def open_datalist(folder: str | Path, datalist: str | Path | None) -> DataList | None:
+    return None if datalist is None else load_datalist(Path(folder, datalist))
+
+
+def classes_of(datalist: DataList | None, bundle_root: str | Path) -> Classes:
+    """The data list's classes. Without one they are the bundle's own, so that its network can be built alone."""
+    return datalist.classes if datalist else Model(bundle_root).classes
+
+
+def training_data(datalist: DataList, *, label_share: float, use_unlabeled: bool, use_target_labels: bool) -> DataList:
+    """The sections that a run reads. With `use_target_labels`, it is the upper bound: `target_training` alone."""
+    if use_target_labels:
+        if not datalist.target_training:
+            raise UserError(f"{datalist.path}: an upper bound needs labelled target scans in target_training.")
+        datalist = replace(datalist, training=datalist.target_training, validation=())
+    datalist = for_training(datalist, label_share=label_share)
+    if use_unlabeled and not datalist.unlabeled:
+        raise UserError(
+            f"{datalist.path}: the unlabeled section is empty. List scans of the target device in it, or train "
+            "without any by --use_unlabeled False."
+        )
+    return datalist if use_unlabeled else replace(datalist, unlabeled=())
+
+
+def start_from(network: nn.Module, run: str | Path | None, classes: Classes) -> nn.Module:
+    """`network`, with the weights of an earlier run if one is given."""
+    if run is None:
+        return network
+    model = Model(run)
+    _require_same_classes(model, classes, "The data list")
+    return model.load_into(network)
+
+
+def find_inputs(folder: str | Path, inputs: Any) -> list[Path]:
+    """The scans in one or several files and folder trees."""
+    paths = [Path(folder, str(path)) for path in ensure_tuple(inputs)]
+    if not (scans := find_scans(paths)):
+        raise UserError(f"{', '.join(map(str, paths))}: holds no OCT scan. See docs/formats.md for what is read.")
+    return scans
+
+
+def pending_scans(results: PredictionFolder, spacing: Sequence[float] | None) -> list[dict[str, Any]]:
+    """The items of a prediction. No rank goes on to write before all have seen the same ones."""
+    items = [{"image": scan, "spacing": spacing} for scan in results.pending()]
+    wait_for_all()
+    return items
+
+
+def scored_scans(datalist: DataList, section: str, model: Model) -> list[dict[str, Any]]:
+    """The items of an evaluation: the labelled entries of one section."""
+    _require_same_classes(model, datalist.classes, str(datalist.path))
+    if section not in SECTIONS:
+        raise UserError(f"There is no section {section!r}. Choose one of {', '.join(SECTIONS)}.")
+    if section == "validation" and not datalist.validation:
+        datalist = for_training(datalist)
+    if not (items := [{"entry": entry} for entry in getattr(datalist, section) if entry.label]):
+        raise UserError(f"{datalist.path}: the {section} section has no labelled scan. Choose another with --section.")
+    return items
+
+
+class LoadCased:
+    """Reads an `entry` into `image`, `label` and `other_labels`, and names the graded B-scans as `bscans`."""
+
+    def __init__(self, *, datalist: DataList) -> None:
+        self.datalist = datalist
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        entry = data["entry"]
+        volume = read_volume(entry.image, entry.spacing)
+        label, *others = (read_classes(path, volume, self.datalist) for path in (entry.label, *entry.other_labels))
+        graded = np.flatnonzero(label.min(axis=(0, 1)) != IGNORE).tolist()
+        return {**data, "image": volume, "label": label, "other_labels": others, "bscans": graded}
+
+
+def _require_same_classes(model: Model, classes: Classes, owner: str) -> None:
+    if [name.casefold() for name in classes.names[1:]] != [name.casefold() for name in model.classes.names[1:]]:
+        raise UserError(
+            f"{owner} has the classes {', '.join(classes.names[1:])}, but {model.root} was trained on "
+            f"{', '.join(model.classes.names[1:])}. Give the list the model's classes, in that order."
+        )

@@ -1,0 +1,46 @@
+"""The files that make a run folder a bundle of its own."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from monai_ext.bundle.locations import BUNDLE, CONFIGS
+from monai_ext.bundle.model import DESCRIPTION, read_json
+from monai_ext.bundle.text import literal
+from monai_ext.classes import Classes
+from monai_ext.files import write_text
+from monai_ext.transforms import RetinaView
+
+COPIED = ("LICENSE", "docs/README.md", "configs/inference.json", "configs/evaluate.json", "configs/logging.conf")
+LOCAL = (
+    *("datalist", "dataset_dir", "output_dir", "bundle_root", "cache_dir", "device", "workers"),
+    *("mlflow", "mlflow_dir", "mlflow_experiment", "mlflow_parent"),
+)
+"""The settings that say where a run happens, not what it learns. They may change when it continues."""
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, default=lambda value: literal(str(value))) + "\n")
+
+
+def write_bundle(
+    root: Path, *, config: dict[str, Any], network: dict[str, Any], view: RetinaView, classes: Classes
+) -> None:
+    """Write all but the weights.
+
+    Args:
+        config: the merged training config. Its `LOCAL` settings go back to their defaults, so it runs anywhere.
+        network: the network's config, with plain values.
+    """
+    for name in COPIED:
+        write_text(root / name, (BUNDLE / name).read_text(encoding="utf-8"))
+    defaults = read_json(CONFIGS / "train.json")
+    write_json(root / "configs/train.json", config | {key: defaults[key] for key in LOCAL})
+    grid = {"pixel_mm": view.pixel_mm, "height": view.height}
+    write_json(root / DESCRIPTION, {"classes": asdict(classes), "view": grid, "network": network})
+
+    metadata = read_json(CONFIGS / "metadata.json")
+    names = {str(index): literal(name) for index, name in enumerate(classes.names)}
+    metadata["network_data_format"]["outputs"]["pred"] |= {"num_channels": len(classes), "channel_def": names}
+    write_json(root / "configs/metadata.json", metadata)

@@ -1,0 +1,115 @@
+"""The arguments of each command."""
+
+import argparse
+import json
+import re
+from ast import literal_eval
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from monai_ext import __version__
+from monai_ext.bundle.locations import DEFAULT_RECIPE, recipe_files, recipe_names
+from monai_ext.bundle.text import literal
+from monai_ext.cli import commands
+
+PATH_SETTINGS = ("init_from", "cache_dir", "mlflow_dir", "dataset_dir", "bundle_root")
+TEXT_SETTINGS = ("mlflow_experiment", "mlflow_parent", "device", "precision", "section", "fovea", "laterality")
+MORE = "Any other --ID VALUE sets that id of the config, such as --device cpu."
+
+
+def spacing(text: str) -> list[float]:
+    with suppress(ValueError):
+        values = [float(part) for part in re.split(r"[,;xX\s]+", text.strip("[]() "))]
+        if len(values) in (2, 3) and all(0 < value < float("inf") for value in values):
+            return values
+    raise argparse.ArgumentTypeError(f"{text!r} is not LATERAL,AXIAL,BSCAN in mm, such as 0.0117,0.00196,0.047")
+
+
+def recipe(text: str) -> str:
+    recipe_files(text)
+    return text
+
+
+def comma_list(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def list_of_values(text: str) -> list[Any]:
+        return [kind(part.strip()) for part in text.split(",")]
+
+    return list_of_values
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="segclr-oct",
+        description="Segment retinal fluid in OCT across devices. For research; not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    required = {
+        "--datalist": ("LIST", "a JSON or CSV data list, or a RETOUCH, Decathlon or nnU-Net folder"),
+        "--model": ("RUN", "the output_dir of a training run"),
+        "--output_dir": ("OUT", "the folder to write"),
+    }
+
+    def add(command: Callable[..., Any], *paths: str, settings: bool = False) -> argparse.ArgumentParser:
+        summary, epilog = command.__doc__, MORE if settings else None
+        sub = choices.add_parser(command.__name__, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+        sub.set_defaults(command=command, takes_settings=settings, parser=sub)
+        for flag in paths:
+            sub.add_argument(flag, type=Path, required=True, metavar=required[flag][0], help=required[flag][1])
+        return sub
+
+    sub = add(commands.demo, settings=True)
+    sub.add_argument("--output_dir", type=Path, default=Path("demo"), metavar="OUT", help="default: demo")
+
+    sub = add(commands.datalist)
+    sub.add_argument("--images", type=Path, required=True, metavar="DIR", help="the labelled scans")
+    sub.add_argument("--masks", type=Path, required=True, metavar="DIR", help="their masks, matched by name")
+    sub.add_argument("--unlabeled", type=Path, nargs="+", default=[], metavar="DIR", help="one per target device")
+    sub.add_argument("--classes", type=comma_list(str), metavar="IRF,SRF", help="names of label values 1, 2, ...")
+    sub.add_argument("--spacing", type=spacing, metavar="L,A,B", help="in mm, for labelled scans that state none")
+    sub.add_argument("--unlabeled_spacing", type=spacing, metavar="L,A,B", help="likewise for the unlabelled scans")
+    sub.add_argument("--output", type=Path, required=True, metavar="LIST.json", help="the data list to write")
+
+    sub = add(commands.check, "--datalist")
+    sub.add_argument("--output_dir", type=Path, metavar="OUT", help="also write a page with sample B-scans here")
+
+    sub = add(commands.train, "--datalist", "--output_dir", settings=True)
+    names = ", ".join(recipe_names())
+    sub.add_argument("--recipe", type=recipe, default=DEFAULT_RECIPE, metavar="NAME", help=f"joined by +, of: {names}")
+    sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
+    sub.add_argument("--epochs", type=int, default=argparse.SUPPRESS, metavar="N")
+
+    sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
+    sub.add_argument("--section", type=literal, default="test", help="the data list's section to score; default: test")
+
+    sub = add(commands.predict, "--model", "--output_dir", settings=True)
+    sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
+    sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
+    sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: the scan's centre")
+    sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
+    return parser
+
+
+def parse(argv: Sequence[str]) -> tuple[Callable[..., int | None], dict[str, Any]]:
+    """The command's function, and its keyword arguments."""
+    parser = build_parser()
+    # Config ids become options first, so that argparse tells their values from positional arguments.
+    first, unknown = parser.parse_known_args(argv)
+    flags = dict.fromkeys(word.partition("=")[0] for word in unknown if re.match(r"--\w", word))
+    for flag in flags if first.takes_settings else ():
+        config_id = flag[2:].replace("-", "_").replace("#", "::")
+        kind = Path if config_id in PATH_SETTINGS else literal if config_id in TEXT_SETTINGS else config_value
+        first.parser.add_argument(flag, dest=config_id, type=kind)
+    arguments = vars(parser.parse_args(argv))
+    del arguments["takes_settings"], arguments["parser"]
+    return arguments.pop("command"), arguments
+
+
+def config_value(text: str) -> Any:
+    """A value as JSON or Python spells it, `false` and `128,256` included; anything else is a string of the config."""
+    for read in (json.loads, literal_eval):
+        with suppress(ValueError, SyntaxError):
+            return list(value) if isinstance(value := read(text), tuple) else value
+    return text

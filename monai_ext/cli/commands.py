@@ -1,0 +1,56 @@
+"""The commands. Each imports what it needs when it runs; its docstring is its help."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from monai_ext.errors import UserError
+
+
+def demo(output_dir: Path, **settings: Any) -> None:
+    """Train, evaluate and predict on a synthetic two-device phantom."""
+    from monai_ext.bundle.demo import run_demo
+
+    run_demo(output_dir, **settings)
+
+
+def datalist(output: Path, **folders: Any) -> None:
+    """Write a data list from folders of scans and masks."""
+    from monai_ext.data.folders import datalist_from_folders
+
+    if output.exists():
+        raise UserError(f"{output}: exists already. Delete it or choose another --output.")
+    listed = datalist_from_folders(**folders)
+    listed.save(output)
+    print(
+        f"Wrote {output}: {len(listed.training)} labelled and {len(listed.unlabeled)} unlabelled scans.",
+        file=sys.stderr,
+    )
+
+
+def check(datalist: Path, output_dir: Path | None) -> int:
+    """List every problem of a data list, and describe its domains."""
+    from monai_ext.reports.check import run_check
+
+    return run_check(datalist, output_dir)
+
+
+def train(**arguments: Any) -> None:
+    """Train a model, or continue an interrupted run."""
+    from monai_ext.bundle import launch
+
+    launch.train(**arguments)
+
+
+def evaluate(**arguments: Any) -> None:
+    """Score a model by Dice and UVD on labelled scans."""
+    from monai_ext.bundle import launch
+
+    launch.evaluate(**arguments)
+
+
+def predict(**arguments: Any) -> None:
+    """Turn scans into masks, fluid volumes in nL and a report."""
+    from monai_ext.bundle import launch
+
+    launch.predict(**arguments)

@@ -1,0 +1,31 @@
+"""Files of tensors that are whole or absent, and that load without running code."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from monai_ext.errors import UserError
+from monai_ext.files import atomic_path
+
+
+def save_tensors(content: dict[str, Any], path: Path) -> None:
+    # Through memory, because PyTorch's own writer hides a full disk behind an error about stream positions.
+    buffer = io.BytesIO()
+    torch.save(content, buffer)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(buffer.getbuffer())
+
+
+def load_tensors(path: Path, fix: str) -> dict[str, Any]:
+    """Load onto the CPU. A file that is damaged raises an error which ends in `fix`."""
+    try:
+        # PyTorch stores checksums but does not compare them.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception as error:
+        raise UserError(f"{path}: is damaged, or is not a file of weights. {fix}") from error

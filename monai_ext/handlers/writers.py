@@ -1,0 +1,81 @@
+"""Handing the results of a `ScanSegmenter` to the reports, while the next scan is segmented."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from ignite.engine import Engine, Events
+from tqdm import tqdm
+
+from monai_ext.errors import UserError, raise_all
+from monai_ext.ranks import rank, wait_for_all
+from monai_ext.reports.evaluation import EvaluationReport, format_summary
+from monai_ext.reports.predictions import PredictionFolder
+
+
+class ResultWriter(ABC):
+    """Passes each output to `write` in a thread. One is in flight at most, so memory stays flat."""
+
+    def attach(self, engine: Engine) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+        self._bar = tqdm(total=engine.state.epoch_length, unit="scan", delay=2, leave=False, disable=None)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._submit)
+        engine.add_event_handler(Events.COMPLETED, self._wait)
+        engine.add_event_handler(Events.COMPLETED, self._bar.close)
+
+    @abstractmethod
+    def write(self, output: Mapping[str, Any]) -> None: ...
+
+    def _submit(self, engine: Any) -> None:
+        self._wait()
+        self._writing = self._thread.submit(self.write, engine.state.output)
+        self._bar.update()
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+
+class PredictionWriter(ResultWriter):
+    """Fills a `PredictionFolder`. `finish` writes its tables and page, and then raises if any scan failed."""
+
+    def __init__(self, *, results: PredictionFolder) -> None:
+        self.results = results
+
+    def write(self, output: Mapping[str, Any]) -> None:
+        if "error" in output:
+            return self.results.fail(output["image"], output["error"])
+        try:
+            return self.results.add(output["image"], output["pred"])
+        except UserError as error:
+            return self.results.fail(output["image"].path, str(error))
+
+    def finish(self) -> None:
+        wait_for_all()
+        if not rank():
+            failures = self.results.finish()
+            print(f"Open {self.results.folder / 'report.html'}; masks and volumes.csv lie beside it.", file=sys.stderr)
+            raise_all(failures)
+
+
+class EvaluationWriter(ResultWriter):
+    """Fills an `EvaluationReport`. If any scan failed, `finish` raises instead: figures of the rest would mislead."""
+
+    def __init__(self, *, report: EvaluationReport) -> None:
+        self.report = report
+        self.problems: list[str] = []
+
+    def write(self, output: Mapping[str, Any]) -> None:
+        if "error" in output:
+            self.problems.append(output["error"])
+        else:
+            scan = [output[key] for key in ("image", "pred", "label", "other_labels")]
+            self.report.add(*scan, subject=output["entry"].subject, domain=output["entry"].domain)
+
+    def finish(self) -> None:
+        raise_all(self.problems)
+        print(format_summary(self.report.finish()))
+        print(f"Open {self.report.output_dir / 'report.html'}", file=sys.stderr)
