@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from monai_ext.volume import Laterality
+from monai_ext.volume import Laterality, Side
 
 DISCS = {1: slice(0, 1), 3: slice(0, 5), 6: slice(0, 9)}
 """The fields inside the circle of each diameter in mm. Field 0 is the centre; 1 to 4 are the inner ring and 5 to 8
@@ -23,7 +23,7 @@ _STEP = 0.01
 _EDGES = np.linspace(-3, 3, round(6 / _STEP) + 1)
 
 
-def sector_names(laterality: Laterality, first_bscan: str) -> list[str]:
+def sector_names(laterality: Laterality, first_bscan: Side) -> list[str]:
     """The sector that each field is.
 
     A-scans are taken to run from left to right on a fundus photograph. There the optic disc, which is nasal, lies

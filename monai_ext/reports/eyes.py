@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from monai_ext.errors import UserError, raise_all
 from monai_ext.io import scan_stem
-from monai_ext.volume import Laterality
+from monai_ext.volume import Laterality, Side
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +28,12 @@ class Eye:
     Attributes:
         fovea: (A-scan, B-scan), counted from 0 as the report shows them; it may lie between two.
         laterality: for files that do not state it.
-        first_bscan: the side of the retina on which B-scan 0 lies.
+        first_bscan: the side of the retina on which B-scan 0 lies, likewise.
     """
 
     fovea: tuple[float, float] | None = None
     laterality: Laterality | None = None
-    first_bscan: Literal["superior", "inferior"] | None = None
+    first_bscan: Side | None = None
 
 
 def find_eyes(scans: Sequence[Path], fovea: str | None, laterality: str | None) -> dict[Path, Eye]:

@@ -78,7 +78,7 @@ class Measurements:
         self.heights = _count_along_depth(mask, class_count) * volume.spacing.axial
         self.areas = self.heights.sum(axis=2) * volume.spacing.lateral
         self.laterality = volume.laterality or eye.laterality
-        self.first_bscan = eye.first_bscan or "superior"
+        self.first_bscan = volume.first_bscan or eye.first_bscan or "superior"
         self.sectors = etdrs.sector_names(self.laterality, self.first_bscan) if self.laterality else None
 
     def of_scan(self) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Measurements:
                 "centre": "fovea" if self.eye.fovea else "scan",
                 "centre_ascan": _rounded(ascan),
                 "centre_bscan": _rounded(bscan),
-                "first_bscan": self.first_bscan if self.sectors else None,
+                "first_bscan": self.first_bscan if self.sectors else self.volume.first_bscan or self.eye.first_bscan,
                 **{f"coverage_{diameter}mm": share for diameter, share in self._coverage.items()},
             }
         return figures
@@ -118,9 +118,10 @@ class Measurements:
         notes = []
         if partial := [f"{d} mm ({share:.0%})" for d, share in self._coverage.items() if share < _FULLY_SCANNED]:
             notes.append(f"Circles not fully scanned: {', '.join(partial)}. Their figures cover the scanned part.")
-        if self.eye.laterality not in (None, self.laterality):
-            notes.append(f"The file states {self.laterality}, which is used in place of {self.eye.laterality}.")
-        if self.sectors and not self.eye.first_bscan:
+        for used, given in ((self.laterality, self.eye.laterality), (self.first_bscan, self.eye.first_bscan)):
+            if given not in (None, used):
+                notes.append(f"The file states {used}, which is used in place of {given}.")
+        if self.sectors and not (self.volume.first_bscan or self.eye.first_bscan):
             notes.append("B-scan 0 is assumed to be superior. If it is inferior, those sectors are swapped.")
         return notes
 

@@ -82,6 +82,15 @@ def test_the_laterality_in_the_file_wins_and_the_conflict_is_noted():
     assert any("in place of OD" in note for note in measured.notes())
 
 
+def test_the_order_of_bscans_in_the_file_wins_and_needs_no_assumption():
+    mask = np.zeros((6, 1, 6))
+    mask[2:4, :, 0] = 1
+    eye = Eye(laterality="OD", first_bscan="superior")
+    measured = measure(mask, (1, 0.1, 1), eye, first_bscan="inferior")
+    assert measured.of_classes()[0]["outer_superior_nl"] == 0 < measured.of_classes()[0]["outer_inferior_nl"]
+    assert measured.notes() == ["The file states inferior, which is used in place of superior."]
+
+
 def test_the_grid_moves_to_the_fovea():
     mask = np.zeros((61, 2, 61))
     mask[45, :, 10] = 1
