@@ -1,9 +1,14 @@
 """Working as one of several processes. In a single process, everything here is the identity."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
-from torch import distributed
+from torch import distributed, nn
+
+from monai_ext.errors import UserError
+
+Result = TypeVar("Result")
 
 
 def rank() -> int:
@@ -17,6 +22,30 @@ def world_size() -> int:
 def wait_for_all() -> None:
     if world_size() > 1:
         distributed.barrier()
+
+
+def from_first_rank(work: Callable[[], Result]) -> Result:
+    """Do `work` on the first rank alone. Every rank gets its result, or raises its `UserError`."""
+    if world_size() == 1:
+        return work()
+    outcome: list[Any] = [None]
+    if not rank():
+        try:
+            outcome[0] = work()
+        except UserError as error:
+            outcome[0] = error
+    distributed.broadcast_object_list(outcome)
+    if isinstance(outcome[0], UserError):
+        raise outcome[0]
+    return outcome[0]
+
+
+def average_buffers(network: nn.Module) -> None:
+    """Give every rank the mean of all ranks' floating-point buffers, such as batch norm's running statistics."""
+    if world_size() > 1 and (buffers := [buffer for buffer in network.buffers() if buffer.is_floating_point()]):
+        means = sum_over_ranks(torch.cat([buffer.flatten() for buffer in buffers])) / world_size()
+        for buffer, mean in zip(buffers, means.split([buffer.numel() for buffer in buffers]), strict=True):
+            buffer.copy_(mean.view_as(buffer))
 
 
 def sum_over_ranks(tensor: torch.Tensor) -> torch.Tensor:

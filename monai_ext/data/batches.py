@@ -1,5 +1,6 @@
 """The batches of a training run. Each is a function of the seed, the rank and the step, so a run can resume exactly."""
 
+import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -12,6 +13,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from monai_ext.data.cache import CachedScan
 from monai_ext.ranks import rank
+
+WORKER_GRACE_SECONDS = 60
 
 
 def step_seeds(seed: int, step: int) -> list[int]:
@@ -84,8 +87,21 @@ class StepLoader:
         self.start = step
 
     def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        steps = count(self.start)
-        return iter(DataLoader(self.dataset, None, sampler=steps, num_workers=self.workers, pin_memory=self.pin_memory))
+        loader = DataLoader(
+            self.dataset,
+            batch_size=None,
+            sampler=count(self.start),
+            num_workers=self.workers,
+            pin_memory=self.pin_memory,
+            worker_init_fn=_outlast_signals,
+        )
+        return iter(loader)
+
+
+def _outlast_signals(_worker: int) -> None:
+    """A terminal or a scheduler signals the workers too, and their death would abort the trainer before it saves."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: signal.alarm(WORKER_GRACE_SECONDS))
 
 
 def _by_domain(scans: Sequence[CachedScan]) -> list[list[CachedScan]]:

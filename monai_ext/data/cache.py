@@ -5,24 +5,26 @@ import json
 import os
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from tqdm import tqdm
 
 from monai_ext.data.cases import read_case
 from monai_ext.data.checks import ScanSummary, cautions, cross_check, summarise
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError, raise_all
-from monai_ext.files import atomic_path, write_text
+from monai_ext.files import atomic_path, remove_scratch, write_text
 from monai_ext.io import scan_files
-from monai_ext.ranks import rank, wait_for_all
+from monai_ext.ranks import rank, world_size
 from monai_ext.transforms.view import CHUNK, RetinaView, middle_rows
 
-VERSION = 1  # of the files and of the view's algorithm: a change leaves older entries unused
+VERSION = 2  # of the files and of the view's algorithm: a change leaves older entries unused
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,15 @@ class BandStack:
 
 @dataclass(frozen=True)
 class CachedScan:
-    """A scan's bands, and their labels if it has any. `checksum` covers both."""
+    """A scan's bands, and their labels if it has any.
+
+    `fingerprint` is a digest of its voxels, label, spacing and domain. It is taken before resampling, whose rounding
+    may differ between machines, and does not depend on where or in which format the files lie.
+    """
 
     entry: Entry
     summary: ScanSummary
-    checksum: int
+    fingerprint: str
     images: BandStack
     labels: BandStack | None
 
@@ -72,52 +78,71 @@ class SliceCache:
         user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.folder = Path(folder) if folder else user_cache / "segclr-oct"
 
-        # The first rank fills the cache; the others then find it full, or fill their own machine's.
-        if rank():
-            wait_for_all()
         scans = self._load([*datalist.training, *datalist.validation, *datalist.unlabeled])
-        if not rank():
-            wait_for_all()
         self.training = [scans[entry] for entry in datalist.training]
         self.validation = [scans[entry] for entry in datalist.validation]
         self.unlabeled = [scans[entry] for entry in datalist.unlabeled]
 
     @property
+    def sections(self) -> dict[str, list[CachedScan]]:
+        return {"training": self.training, "validation": self.validation, "unlabeled": self.unlabeled}
+
+    @property
     def fingerprints(self) -> dict[str, str]:
         """By section, a digest of all that training reads of it, wherever the files lie."""
-        sections = {"training": self.training, "validation": self.validation, "unlabeled": self.unlabeled}
-        return {
-            name: _digest([(s.summary.digest, s.summary.spacing, s.checksum, s.entry.domain) for s in scans])
-            for name, scans in sections.items()
-        }
+        return {name: _digest([scan.fingerprint for scan in scans]) for name, scans in self.sections.items()}
 
     def _load(self, entries: list[Entry]) -> dict[Entry, CachedScan]:
         scans, problems = {}, []
-        for entry in tqdm(entries, "Reading scans", unit="scan", delay=2, leave=False, disable=None):
+        # Each rank starts with a share of its own, and then finds the others' in the cache if they have one in common.
+        ordered = dict.fromkeys(entries[rank() :: world_size()] + entries)
+        for entry in tqdm(ordered, "Reading scans", unit="scan", delay=2, leave=False, disable=bool(rank()) or None):
             try:
-                path = self.folder / f"{self._key(entry)}.bands"
-                scans[entry] = _open(path, entry) or self._build(path, entry)
+                scans[entry] = self._fetch(entry)
             except UserError as error:
                 if isinstance(error.__cause__, OSError) and str(self.folder) in str(error):
                     raise  # the cache cannot be written, which would fail every further scan alike
                 problems.append(str(error))
         # A scan may be listed both with its label and without; the checks need the former.
-        summaries = {entry.image: scan.summary for entry, scan in reversed(scans.items())}
+        summaries = {entry.image: scans[entry].summary for entry in reversed(entries) if entry in scans}
         raise_all(problems + cross_check(self.datalist, summaries))
         for caution in cautions(self.datalist, summaries) if not rank() else ():
             print(f"Note: {caution}", file=sys.stderr)
         return scans
 
+    def _fetch(self, entry: Entry) -> CachedScan:
+        path = self.folder / f"{self._key(entry)}.bands"
+        if scan := _open(path, entry):
+            return scan
+        with self._sole_writer(path):
+            return _open(path, entry) or self._build(path, entry)
+
+    @contextmanager
+    def _sole_writer(self, path: Path) -> Iterator[None]:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            held = FileLock(path.with_suffix(".lock")).acquire()
+        except OSError as error:
+            raise UserError(
+                f"{self.folder}: cannot be written ({error.strerror}). Choose another cache_dir."
+            ) from error
+        with held:
+            yield
+
     def _key(self, entry: Entry) -> str:
-        files = [file for path in (entry.image, entry.label) if path for file in scan_files(path)]
-        # The time of the last status change moves even when a copy restores the time of modification.
-        stamps = [(file, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
+        try:
+            files = [file for path in (entry.image, entry.label) if path for file in scan_files(path)]
+            # The time of the last status change moves even when a copy restores the time of modification.
+            stamps = [(file, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
+        except OSError as error:
+            raise UserError(f"{error.filename}: cannot be read ({error.strerror}). Correct the data list.") from None
         numbering = entry.label and (self.datalist.classes.values, self.datalist.ignore)
         return _digest([VERSION, entry.image, stamps, entry.spacing, numbering, self.view.pixel_mm, self.view.height])
 
     def _build(self, path: Path, entry: Entry) -> CachedScan:
         volume, label = read_case(entry, self.datalist)
         heights, checksum = [], 0
+        remove_scratch(self.folder, path.name)
         with atomic_path(path) as scratch, scratch.open("wb") as file:
             for start in range(0, volume.voxels.shape[2], CHUNK):
                 bands = self.view(volume.voxels.T[start : start + CHUNK], volume.spacing)
@@ -130,6 +155,7 @@ class SliceCache:
                 heights += bands.heights
         summary = asdict(summarise(volume, label, self.datalist.classes))
         record = {"heights": heights, "width": bands.images.shape[2], "checksum": checksum, "summary": summary}
+        record["label"] = None if label is None else hashlib.sha256(np.ascontiguousarray(label.T).data).hexdigest()
         write_text(path.with_suffix(".json"), json.dumps({"record": record, "digest": _digest(record)}))
         return _describe(path, entry, record)
 
@@ -151,7 +177,9 @@ def _describe(path: Path, entry: Entry, record: dict[str, Any]) -> CachedScan:
     offsets = (np.cumsum(sizes) - sizes) * (2 if entry.label else 1)  # a label follows its band
     images = BandStack(path, offsets.tolist(), heights, width)
     labels = BandStack(path, (offsets + sizes).tolist(), heights, width) if entry.label else None
-    return CachedScan(entry, ScanSummary(**record["summary"]), record["checksum"], images, labels)
+    summary = ScanSummary(**record["summary"])
+    fingerprint = _digest([summary.digest, summary.spacing, record["label"], entry.domain])
+    return CachedScan(entry, summary, fingerprint, images, labels)
 
 
 def _digest(content: Any) -> str:

@@ -12,9 +12,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from monai_ext.data.batches import StepLoader, step_seeds
 from monai_ext.engines.hardware import autocast
+from monai_ext.errors import UserError
 from monai_ext.losses import JointLoss
 from monai_ext.networks import SegCLRNet, WeightAverage
-from monai_ext.ranks import world_size
+from monai_ext.ranks import average_buffers, world_size
 from monai_ext.transforms.pairs import pair_key
 
 DOMAINS = {"image": "source", "target": "target"}
@@ -59,6 +60,10 @@ class SemiSupervisedTrainer(Trainer):
         seed: int = 0,
         train_handlers: Sequence[Any] = (),
     ) -> None:
+        if loss_function.contrastive is None and pretrain_share:
+            raise UserError("pretrain_share needs a contrastive loss. Start from the recipe simclr or simsiam.")
+        if loss_function.contrastive is not None and network.head is None:
+            raise UserError("A contrastive loss needs a projection head. Set head, for instance to @heads::c_ch.")
         device = torch.device(device)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizer = optimizer
@@ -84,7 +89,7 @@ class SemiSupervisedTrainer(Trainer):
         return round(self.pretrain_share * self.total_steps)
 
     def snapshot(self) -> dict[str, Any]:
-        """All that a later process needs in order to continue, the state of the handlers included."""
+        """All that a later process needs in order to continue, with the state of each handler marked `checkpointed`."""
         return {"step": self.state.iteration} | {name: part.state_dict() for name, part in self._parts().items()}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
@@ -94,15 +99,18 @@ class SemiSupervisedTrainer(Trainer):
         self.state.epoch = snapshot["step"] // self.state.epoch_length
 
     def _parts(self) -> dict[str, Any]:
-        parts = [self.network, self.average, self.optimizer, self.lr_scheduler, *self.handlers]
-        return {type(part).__name__: part for part in parts if hasattr(part, "load_state_dict")}
+        handlers = [handler for handler in self.handlers if getattr(handler, "checkpointed", False)]
+        parts = [self.network, self.average, self.optimizer, self.lr_scheduler, *handlers]
+        return {type(part).__name__: part for part in parts if part is not None}
 
     def run(self) -> None:  # type: ignore[override]
         if self.state.iteration and self.state.iteration >= self.total_steps:
             return  # Ignite would start over
         self._model: nn.Module = self.network.train()
         if world_size() > 1:
-            self._model = DistributedDataParallel(self.network, find_unused_parameters=self.pretrain_steps > 0)
+            idle_head = self.network.head is not None and self.loss_function.contrastive is None
+            unused = idle_head or self.pretrain_steps > 0
+            self._model = DistributedDataParallel(self.network, find_unused_parameters=unused)
         if isinstance(self.data_loader, StepLoader):
             self.data_loader.seek(self.state.iteration)
         super().run()
@@ -143,6 +151,7 @@ class SemiSupervisedTrainer(Trainer):
         self.optimizer.step()
         if self.lr_scheduler is not None:
             self.lr_scheduler.step()
+        average_buffers(self.network)  # or each rank would teach and validate with a model of its own
         self.average.update(step)
         self.fire_event(IterationEvents.MODEL_COMPLETED)
         return self.state.output

@@ -10,6 +10,7 @@ import torch
 from ignite.engine import Engine, Events
 
 from monai_ext.errors import UserError
+from monai_ext.handlers.storage import AFTER_NAN
 from monai_ext.ranks import rank
 from monai_ext.reports.curves import draw_curves
 from monai_ext.reports.tables import write_csv
@@ -23,6 +24,8 @@ class History:
     A row holds `step`, `time`, and either the mean of each loss term since the row before or the validator's scores.
     Losses leave the device only once in `interval` steps. Attach it after the handler that runs the validator.
     """
+
+    checkpointed = True
 
     def __init__(self, *, folder: str | Path, validator: Engine, interval: int = 25) -> None:
         self.folder = Path(folder)
@@ -56,10 +59,7 @@ class History:
         means = {name: torch.stack(terms).mean().item() for name, terms in self._terms.items()}
         self._terms.clear()
         if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
-            raise UserError(
-                f"The loss turned NaN or infinite by step {self._step} ({', '.join(broken)}). "
-                "Train again with a lower learning_rate, or with --precision float32."
-            )
+            raise UserError(f"The loss turned NaN or infinite by step {self._step} ({', '.join(broken)}). {AFTER_NAN}")
         if means:
             self._add(means)
 

@@ -17,7 +17,6 @@ class Progress:
             engine.add_event_handler(Events.STARTED, self._open)
             engine.add_event_handler(Events.ITERATION_COMPLETED, self._advance)
             engine.add_event_handler(Events.COMPLETED, self._close)
-            engine.add_event_handler(Events.EXCEPTION_RAISED, self._abort)
 
     def _open(self, engine: Any) -> None:
         total = engine.state.max_epochs * engine.state.epoch_length
@@ -26,6 +25,7 @@ class Progress:
             desc="Training", total=total, initial=engine.state.iteration, unit="step", mininterval=seconds, smoothing=0
         )
         self.shown: dict[str, str] = {}
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._abort)
 
     def _advance(self, engine: Any, steps: int = 1) -> None:
         for row in engine.state.history[-2:]:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,14 @@ import torch
 
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path
+
+AFTER_NAN = "Train again in a new output_dir, with a lower learning_rate or with --precision float32."
+
+
+def require_finite(weights: Mapping[str, torch.Tensor], step: int) -> None:
+    """Call it before saving, so that broken weights never replace good ones."""
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise UserError(f"The weights turned NaN or infinite by step {step}. {AFTER_NAN}")
 
 
 def save_tensors(content: dict[str, Any], path: Path) -> None:

@@ -3,17 +3,18 @@
 import logging
 import os
 import re
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from filelock import FileLock
+
+from monai_ext.errors import UserError
+from monai_ext.files import atomic_path, remove_scratch
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-# MLflow reads these when it is imported. Its own retries would stall a run for minutes when a server goes away.
+# MLflow reads these as it goes. Its own retries would stall a run for minutes when a server goes away.
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
@@ -22,6 +23,7 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
+DATABASE = "mlflow.db"
 
 
 class Store:
@@ -29,25 +31,52 @@ class Store:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = None if os.environ.get("MLFLOW_TRACKING_URI") else Path(folder).absolute()
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(self.folder))}/mlflow.db"
+        self.uri = _sqlite_uri(self.folder / DATABASE) if self.folder else os.environ["MLFLOW_TRACKING_URI"]
 
     def __str__(self) -> str:
         """The address without any password."""
-        return re.sub(r"//[^/]*@", "//", self.uri) if self.folder is None else self.uri
+        return self.uri if self.folder else re.sub(r"//.*@", "//", self.uri).partition("?")[0]
 
     def open(self, experiment: str) -> tuple["MlflowClient", str]:
         """A client, and the id of the experiment with this name, which is made if need be."""
         for name, value in ENVIRONMENT.items():
             os.environ.setdefault(name, value)
-        from mlflow import MlflowClient
+        from mlflow import MlflowClient, MlflowException
 
-        for logger in ("mlflow", "alembic"):
+        for logger in ("mlflow", "alembic", "urllib3.connectionpool"):
             logging.getLogger(logger).setLevel(logging.ERROR)
-        if self.folder:
-            self.folder.mkdir(parents=True, exist_ok=True)
-        # Two runs that start together must not both create the tables.
-        with FileLock(self.folder / ".mlflow.lock") if self.folder else nullcontext():
-            client = MlflowClient(self.uri)
-            if found := client.get_experiment_by_name(experiment):
-                return client, found.experiment_id
-            return client, client.create_experiment(experiment, self.folder and (self.folder / "mlartifacts").as_uri())
+        if self.folder and not (self.folder / DATABASE).exists():
+            _create_database(self.folder / DATABASE)
+        client = MlflowClient(self.uri)
+        if not (found := client.get_experiment_by_name(experiment)):
+            artifacts = self.folder and (self.folder / "mlartifacts").as_uri()
+            try:
+                return client, client.create_experiment(experiment, artifacts)
+            except MlflowException:
+                # A run that started at the same moment may have been first.
+                if not (found := client.get_experiment_by_name(experiment)):
+                    raise
+        if found.lifecycle_stage == "deleted":
+            raise UserError(
+                f"The MLflow experiment {experiment!r} in {self} was deleted. "
+                "Restore it, or choose another mlflow_experiment."
+            )
+        return client, found.experiment_id
+
+
+def _sqlite_uri(path: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite", database=str(path)).render_as_string()
+
+
+def _create_database(path: Path) -> None:
+    """MLflow makes its tables in many steps over some seconds, and cannot open a store that was left half made."""
+    from mlflow import MlflowClient
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(".mlflow.lock")):
+        if not path.exists():
+            remove_scratch(path.parent, f"{DATABASE}*")
+            with atomic_path(path) as scratch:
+                MlflowClient(_sqlite_uri(scratch)).search_experiments()

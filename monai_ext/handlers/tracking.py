@@ -21,6 +21,8 @@ from monai_ext.handlers.store import Store
 from monai_ext.reports.pictures import overlay
 
 RUN_ID_FILE = "mlflow_run_id.txt"
+# By name, since a user may keep scans or predictions in the run folder.
+MODEL_FILES = ("configs/*", "models/model.pt", "docs/README.md", "LICENSE", "run.json")
 PICTURED_SCANS = 3
 BATCH = 100  # MLflow's limit on the parameters of one request
 
@@ -50,7 +52,9 @@ class Tracker:
         self.validator, self.cache = validator, cache
         self.experiment, self.parent = experiment, parent
         self.store = Store(store or self.folder.parent)
+        self.run_id = ""
         self._sent = 0
+        self._pictured = 0
         self._reachable = True
 
     def start(self, trainer: Engine, settings: Mapping[str, Any]) -> None:
@@ -69,28 +73,35 @@ class Tracker:
 
     def finish(self) -> bool:
         """Store the model and end the run. Returns whether MLflow now has everything."""
-        return self._try(self._send_history, self._send_model, lambda: self.client.set_terminated(self.run_id))
+        return self._try(
+            self._send_history, self._send_overlays, self._send_model, lambda: self.client.set_terminated(self.run_id)
+        )
 
     def abort(self, status: str) -> None:
         """End the run as "FAILED" or "KILLED"."""
-        self._try(self._send_history, lambda: self.client.set_terminated(self.run_id, status))
+        if self.run_id:
+            self._try(lambda: self.client.set_terminated(self.run_id, status), self._send_history)
 
     def _open_run(self, settings: Mapping[str, Any]) -> None:
         self.client, experiment_id = self.store.open(self.experiment)
         from mlflow.entities import Param
 
         id_file = self.folder / RUN_ID_FILE
-        self.run_id = id_file.read_text(encoding="utf-8").strip() if id_file.exists() else ""
-        if self.run_id.isalnum() and self.client.search_runs([experiment_id], f"run_id = '{self.run_id}'"):
+        earlier = id_file.read_text(encoding="utf-8", errors="replace").strip() if id_file.exists() else ""
+        if earlier.isalnum() and self.client.search_runs([experiment_id], f"run_id = '{earlier}'"):
+            self.run_id = earlier
             self.client.update_run(self.run_id, "RUNNING")
         else:
             tags = {"segclr_oct.version": __version__} | ({"mlflow.parentRunId": self.parent} if self.parent else {})
             self.run_id = self.client.create_run(experiment_id, tags=tags, run_name=self.folder.name).info.run_id
             write_text(id_file, self.run_id + "\n")
-        logged = self.client.get_run(self.run_id).data.params
-        params = [
-            Param(key, str(value)) for name, value in settings.items() if (key := name.replace("::", ".")) not in logged
-        ]
+        logged = self.client.get_run(self.run_id).data
+        # A continued run repeats the steps since its checkpoint.
+        self._known = {
+            (name, point.step) for name in logged.metrics for point in self.client.get_metric_history(self.run_id, name)
+        }
+        named = {name.replace("::", "."): str(value) for name, value in settings.items()}
+        params = [Param(name, value) for name, value in named.items() if name not in logged.params]
         for start in range(0, len(params), BATCH):
             self.client.log_batch(self.run_id, params=params[start : start + BATCH])
         self.client.log_artifact(self.run_id, str(self.folder / "configs" / "train.json"))
@@ -111,19 +122,20 @@ class Tracker:
     def _send_history(self) -> None:
         from mlflow.entities import Metric
 
-        # A row keeps its time, so MLflow drops those that an earlier process has sent already.
         while rows := self.trainer.state.history[self._sent :][:20]:
             metrics = [
                 Metric(name, value, round(1000 * row["time"]), row["step"])
                 for row in rows
                 for name, value in row.items()
-                if name not in ("step", "time")
+                if name not in ("step", "time") and (name, row["step"]) not in self._known
             ]
             self.client.log_batch(self.run_id, metrics)
             self._sent += len(rows)
 
     def _send_overlays(self) -> None:
         """A row a scan: validation with its label, and unlabelled scans plain; on the right, the prediction."""
+        if self._pictured == self.trainer.state.epoch:
+            return
         spacing = self.cache.view.pixel_mm[::-1]
         rows = []
         for scan in self.cache.validation[:PICTURED_SCANS] + self.cache.unlabeled[:PICTURED_SCANS]:
@@ -135,15 +147,20 @@ class Tracker:
         for index, row in enumerate(rows):
             sheet.paste(Image.fromarray(row), (0, sum(len(above) for above in rows[:index])))
         self.client.log_image(self.run_id, sheet, f"overlays/epoch_{self.trainer.state.epoch:04}.jpg")
+        self._pictured = self.trainer.state.epoch
 
     def _send_model(self) -> None:
         from mlflow import pyfunc
 
         self.client.log_metric(self.run_id, "best_val_dice", self.trainer.state.best_metric)
-        self.client.log_artifact(self.run_id, str(self.folder / "curves.png"))
+        if (self.folder / "curves.png").exists():
+            self.client.log_artifact(self.run_id, str(self.folder / "curves.png"))
         with tempfile.TemporaryDirectory() as scratch:
             bundle, model = Path(scratch, "bundle"), Path(scratch, "model")
-            shutil.copytree(self.folder, bundle, ignore=shutil.ignore_patterns("checkpoint.pt", ".*"))
+            for file in (file for pattern in MODEL_FILES for file in self.folder.glob(pattern) if file.is_file()):
+                copy = bundle / file.relative_to(self.folder)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
             pyfunc.save_model(
                 model,
                 loader_module="monai_ext.bundle.pyfunc",
