@@ -30,8 +30,12 @@ def classes_of(datalist: DataList | None, bundle_root: str | Path) -> Classes:
     return datalist.classes if datalist else Model(bundle_root).classes
 
 
-def training_data(datalist: DataList, *, label_share: float, use_unlabeled: bool, use_target_labels: bool) -> DataList:
+def training_data(
+    datalist: DataList | None, *, label_share: float, use_unlabeled: bool, use_target_labels: bool
+) -> DataList:
     """The sections that a run reads. With `use_target_labels`, it is the upper bound: `target_training` alone."""
+    if datalist is None:
+        raise UserError("--datalist is missing.")
     if use_target_labels:
         if not datalist.target_training:
             raise UserError(f"{datalist.path}: an upper bound needs labelled target scans in target_training.")

@@ -15,7 +15,7 @@ def recipe_names() -> list[str]:
 
 
 def recipe_files(recipe: str) -> list[Path]:
-    """The overlays of a recipe such as `segclr+c_pool`, in order. A part that ends in `.json` is the user's own file."""
+    """The overlays of a recipe such as `segclr+c_pool`, in order. A part ending in `.json` is the user's own."""
     files = []
     for part in [recipe] if Path(recipe).is_file() else recipe.split("+"):
         if part.lower().endswith(".json"):

@@ -73,9 +73,10 @@ class Model:
         found = {name: tuple(getattr(tensor, "shape", ())) for name, tensor in weights.items()}
         wanted = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
         if misfits := [name for name in wanted | found if wanted.get(name) != found.get(name)]:
+            name = misfits[0]
             raise UserError(
-                f"{self.weights}: the weights do not fit the network ({misfits[0]} is {found.get(misfits[0], 'missing')}"
-                f", not {wanted.get(misfits[0], 'unused')}). Use the classes, channels and norm of the run that made them."
+                f"{self.weights}: the weights do not fit the network ({name} is {found.get(name, 'missing')}, not "
+                f"{wanted.get(name, 'unused')}). Use the classes, channels and norm of the run that made them."
             )
         network.load_state_dict(weights)
         return network

@@ -14,7 +14,7 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def set_up_device(name: str = "auto") -> torch.device:
-    """Return the device, CUDA for "auto" if there is one, and tune the process for it. Under torchrun, it is this rank's."""
+    """Return the device and tune the process for it. "auto" is this rank's CUDA device if there is one."""
     if name == "auto":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     try:

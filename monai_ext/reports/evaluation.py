@@ -26,6 +26,8 @@ class EvaluationReport:
 
     def __init__(self, output_dir: Path | str, classes: Classes) -> None:
         self.output_dir = Path(output_dir)
+        if (self.output_dir / ".records").exists():
+            raise UserError(f"{output_dir}: holds predictions, whose table would be lost. Choose another output_dir.")
         self.classes = classes
         self._scans: list[ScoredVolume] = []
         self._examples: defaultdict[str, Examples] = defaultdict(Examples)

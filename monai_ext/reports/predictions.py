@@ -72,6 +72,8 @@ class PredictionFolder:
         laterality: str | None = None,
     ) -> None:
         self.folder = Path(os.path.realpath(output_dir))
+        if (self.folder / "summary.json").exists():
+            raise UserError(f"{output_dir}: holds an evaluation, whose table would be lost. Choose another output_dir.")
         self._classes, self._model_id = classes, model_id
         given = {_absolute(scan): Path(scan) for scan in scans}
         self._eyes = find_eyes(list(given), fovea, laterality)

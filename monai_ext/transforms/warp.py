@@ -58,7 +58,9 @@ class RandWarpd(Randomizable, MapTransform):
         result = dict(data)
         for key in self.key_iterator(result):
             images = as_batch(data[key])
-            grid = _grid(beside(images, self.draw(len(images), images.shape[3] / images.shape[2])), *images.shape[2:])
+            grid = affine_grid(
+                beside(images, self.draw(len(images), images.shape[3] / images.shape[2])), *images.shape[2:]
+            )
             result[key] = _sample(images, grid, "bilinear", FLOOR).reshape(data[key].shape)
             if (label_key := self.labels.get(key)) in data:
                 labels = as_batch(data[label_key])
@@ -67,8 +69,8 @@ class RandWarpd(Randomizable, MapTransform):
         return result
 
 
-def _grid(maps: torch.Tensor, height: int, width: int) -> torch.Tensor:
-    """What `affine_grid` gives, as two broadcast sums rather than a matrix product a pixel."""
+def affine_grid(maps: torch.Tensor, height: int, width: int) -> torch.Tensor:
+    """What PyTorch's `affine_grid` gives, as two broadcast sums rather than a matrix product a pixel."""
     x, y = ((torch.arange(n, device=maps.device) * 2 + 1) / n - 1 for n in (width, height))
     maps = maps[:, :, :, None, None]
     return ((maps[:, :, 0] * x + maps[:, :, 2]) + maps[:, :, 1] * y[:, None]).permute(0, 2, 3, 1)

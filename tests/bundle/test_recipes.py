@@ -1,0 +1,85 @@
+import csv
+import json
+import shutil
+
+import pytest
+import torch
+
+from monai_ext.bundle import launch
+from monai_ext.bundle.locations import CONFIGS, recipe_files, recipe_names
+from monai_ext.data.datalist import load_datalist
+from monai_ext.data.phantom import write_phantom
+
+CONTRASTIVE = {"supervised", "contrastive_source", "contrastive_target"}
+TERMS = {
+    "default": {"supervised", "teacher"},
+    "baseline": {"supervised"},
+    "baseline+upper_bound": {"supervised"},
+    "segclr": CONTRASTIVE,
+    "segclr+p_augm": CONTRASTIVE,
+    "segclr+p_slice": CONTRASTIVE,
+    "segclr+c_pool": CONTRASTIVE,
+    "segclr+source_only": {"supervised", "contrastive_source"},
+    "segsiam": CONTRASTIVE,
+    "simclr": CONTRASTIVE,
+    "simsiam": CONTRASTIVE,
+    "full_size": {"supervised", "teacher"},
+}
+
+
+def weights(run):
+    return torch.cat([value.flatten() for value in torch.load(run / "models/model.pt").values()])
+
+
+@pytest.fixture(scope="module")
+def tiny_list(tmp_path_factory):
+    """With B-scans close enough for P_slice to pair different ones."""
+    return write_phantom(tmp_path_factory.mktemp("dense"), training=1, validation=1, unlabeled=2, test=1, bscans=16)
+
+
+@pytest.fixture(scope="module")
+def runs(tiny_list, quick, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipes")
+    for recipe in TERMS:
+        launch.train(tiny_list, folder / recipe, recipe, **quick, workers=0)
+    return folder
+
+
+def test_every_overlay_is_tried():
+    assert {part for recipe in TERMS for part in recipe.split("+")} == set(recipe_names())
+
+
+@pytest.mark.parametrize("recipe", TERMS)
+def test_a_recipe_trains_its_own_terms(runs, recipe):
+    with (runs / recipe / "history.csv").open() as history:
+        columns = next(csv.reader(history))
+    assert {name for name in columns if not name.startswith("val_")} == TERMS[recipe] | {"step", "time", "loss"}
+
+
+def test_no_two_recipes_are_the_same(runs):
+    learned = [recipe for recipe in TERMS if recipe != "full_size"]  # all that it changes is set by `quick`
+    assert len({weights(runs / recipe).numpy().tobytes() for recipe in learned}) == len(learned)
+
+
+def test_the_papers_recipes_differ_only_in_their_method():
+    method = {"head", "predictor", "contrastive_loss", "pretrain_share", "select_start", "use_unlabeled"}
+    method |= {"target_batch_size", "pairing"}
+    overlays = [json.loads(recipe_files(name)[0].read_text()) for name in TERMS if name.isalpha() and name != "default"]
+    shared = [{key: value for key, value in overlay.items() if key not in method} for overlay in overlays]
+    assert shared == [shared[0]] * 5
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA kernels do not repeat bit for bit")
+def test_target_labels_reach_neither_training_nor_selection(runs, tiny_list, quick, tmp_path):
+    copy = shutil.copytree(tiny_list.parent, tmp_path / "data") / tiny_list.name
+    datalist = load_datalist(copy)
+    for entry in datalist.test + datalist.target_training:
+        entry.label.write_bytes(b"unreadable")
+    launch.train(copy, tmp_path / "run", **quick)
+    assert torch.equal(weights(tmp_path / "run"), weights(runs / "default"))
+
+
+def test_the_bundle_describes_the_default_model(tiny_list, tmp_path):
+    launch.train(tiny_list, tmp_path / "run", epochs=1, epoch_length=1, mlflow=False)
+    for name in ("model.json", "metadata.json"):
+        assert json.loads((tmp_path / "run/configs" / name).read_text()) == json.loads((CONFIGS / name).read_text())

@@ -1,0 +1,94 @@
+from copy import deepcopy
+
+import pytest
+import torch
+from ignite.engine import Events
+from monai.engines import IterationEvents
+
+from monai_ext.engines import SemiSupervisedTrainer
+from monai_ext.losses import JointLoss, LogDiceLoss, NTXentLoss
+from monai_ext.networks import PoolHead, SegCLRNet, UNet
+
+CONTRASTIVE = {"contrastive_source", "contrastive_target"}
+
+
+@pytest.fixture
+def batch():
+    torch.manual_seed(0)
+    sizes = {"image": 3, "image_pair": 3, "target": 2, "target_pair": 2}
+    return {key: torch.rand(n, 1, 8, 8) for key, n in sizes.items()} | {"label": torch.randint(2, (3, 1, 8, 8))}
+
+
+def build(batch, steps=1, contrastive=True, teacher_weight=0.0, **arguments):
+    """The components alone, as somebody else's script would use them."""
+    network = SegCLRNet(unet=UNet(out_channels=2, channels=(4, 8)), head=PoolHead(channels=8))
+    loss = JointLoss(
+        supervised=LogDiceLoss(), contrastive=NTXentLoss() if contrastive else None, teacher_weight=teacher_weight
+    )
+    return SemiSupervisedTrainer(
+        device="cpu",
+        max_epochs=1,
+        train_data_loader=[batch] * steps,
+        network=network,
+        optimizer=torch.optim.Adam(network.parameters()),
+        loss_function=loss,
+        precision="float32",
+        **arguments,
+    )
+
+
+def terms_by_step(trainer):
+    seen = []
+    trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: seen.append(set(trainer.state.output) - {"loss"}))
+    trainer.run()
+    return seen
+
+
+def test_a_step_has_the_gradient_of_the_papers_loss(batch):
+    trainer = build(batch)
+    plain = deepcopy(trainer.network)
+    z = {key: plain.head(plain.unet.encode(images)[-1]) for key, images in batch.items() if key != "label"}
+    contrast = NTXentLoss()(z["image"], z["image_pair"]) + NTXentLoss()(z["target"], z["target_pair"])
+    expected = contrast / 2 + 20 * LogDiceLoss()(plain.unet(batch["image"]), batch["label"])
+    expected.backward()
+    trainer.run()
+    assert trainer.state.output["loss"].item() == pytest.approx(expected.item(), rel=1e-5)
+    for ours, theirs in zip(trainer.network.parameters(), plain.parameters(), strict=True):
+        assert torch.allclose(ours.grad, theirs.grad, rtol=1e-3, atol=1e-4)
+
+
+def test_pretraining_precedes_fine_tuning_with_a_fresh_optimizer(batch):
+    trainer = build(batch, steps=5, pretrain_share=0.4)
+    assert terms_by_step(trainer) == 2 * [CONTRASTIVE] + 3 * [{"supervised"}]
+    assert {state["step"].item() for state in trainer.optimizer.state.values()} == {3}
+
+
+def test_the_teacher_joins_at_its_share(batch):
+    trainer = build(batch, steps=4, contrastive=False, teacher_weight=1, teacher_start=0.5)
+    assert terms_by_step(trainer) == 2 * [{"supervised"}] + 2 * [{"supervised", "teacher"}]
+
+
+def test_without_a_target_only_the_source_is_contrasted(batch):
+    source = {key: value for key, value in batch.items() if "target" not in key}
+    assert terms_by_step(build(source, teacher_weight=1)) == [{"supervised", "contrastive_source"}]
+
+
+def test_the_teacher_sees_the_target_before_its_appearance_changes(batch):
+    from monai.transforms import Compose, Lambdad
+
+    trainer = build(batch, contrastive=False, teacher_weight=1, appearance=Compose([Lambdad("target", torch.neg)]))
+    seen = {}
+    trainer.average.register_forward_pre_hook(lambda _, inputs: seen.update(teacher=inputs[0]))
+    trainer.network.register_forward_pre_hook(lambda _, inputs: seen.update(student=inputs[0]))
+    trainer.run()
+    assert torch.equal(seen["teacher"], batch["target"])
+    assert torch.equal(seen["student"][3:], -batch["target"])
+
+
+def test_monais_events_fire_in_order(batch):
+    trainer, fired = build(batch), []
+    names = ["FORWARD_COMPLETED", "LOSS_COMPLETED", "BACKWARD_COMPLETED", "MODEL_COMPLETED"]
+    for name in reversed(names):
+        trainer.add_event_handler(IterationEvents[name], lambda _, name=name: fired.append(name))
+    trainer.run()
+    assert fired == names

@@ -1,0 +1,46 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from monai_ext.networks import MLP, ChannelHead, PoolHead, SegCLRNet, UNet, WeightAverage
+
+
+@given(st.integers(5, 40), st.integers(5, 40))
+def test_the_unet_takes_any_size(rows, columns):
+    unet = UNet(out_channels=3, channels=(4, 8, 12)).eval()
+    features = unet.encode(torch.rand(2, 1, rows, columns))
+    assert features[-1].shape == (2, 12, *unet.bottleneck_size((rows, columns)))
+    assert unet.decode(features).shape == (2, 3, rows, columns)
+
+
+def test_c_pool_forgets_the_layout_and_c_ch_keeps_it():
+    torch.manual_seed(0)
+    features = torch.randn(2, 8, 3, 4)
+    pool, channel = PoolHead(channels=8), ChannelHead(channels=8, size=(3, 4))
+    assert pool(features).shape == channel(features).shape == (2, 128)
+    assert torch.allclose(pool(features), pool(features.flip(3)), atol=1e-5)
+    assert not torch.allclose(channel(features), channel(features.flip(3)), atol=0.1)
+
+
+def test_embedded_views_skip_the_decoder_and_follow_the_segmented_ones():
+    network = SegCLRNet(unet=UNet(out_channels=2, channels=(4, 8)), head=PoolHead(channels=8), predictor=MLP())
+    decoded = []
+    network.unet.classify.register_forward_hook(lambda _, inputs, output: decoded.append(len(output)))
+    images = torch.rand(5, 1, 8, 8)
+    outputs = network(images[:2], images[2:])
+    assert decoded == [2]
+    assert torch.allclose(outputs["projections"], network.head(network.unet.encode(images)[-1]), atol=1e-5)
+    assert torch.equal(outputs["predictions"], network.predictor(outputs["projections"]))
+
+
+@pytest.mark.parametrize(("decay", "step", "moved"), [(0.9, 1000, 0.1), (0.9, 5, 0.5), (0.9, 0, 1), (0, 1000, 1)])
+def test_the_average_moves_by_its_stated_share(decay, step, moved):
+    network = nn.BatchNorm1d(1)
+    average = WeightAverage(network=network, decay=decay)
+    average.follow(network)
+    nn.init.constant_(network.bias, 1)
+    network.running_mean += 1
+    average.update(step)
+    assert average.network.bias.item() == average.network.running_mean.item() == pytest.approx(moved)
