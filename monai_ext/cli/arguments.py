@@ -13,6 +13,7 @@ from monai_ext import __version__
 from monai_ext.bundle.locations import DEFAULT_RECIPE, recipe_files, recipe_names
 from monai_ext.bundle.text import literal
 from monai_ext.cli import commands
+from monai_ext.study.recipes import RECIPES, REFERENCE, SEEDS, named_recipes
 
 PATH_SETTINGS = ("init_from", "cache_dir", "mlflow_dir", "dataset_dir", "bundle_root")
 TEXT_SETTINGS = ("mlflow_experiment", "mlflow_parent", "device", "precision", "section", "fovea", "laterality")
@@ -30,6 +31,12 @@ def spacing(text: str) -> list[float]:
 def recipe(text: str) -> str:
     recipe_files(text)
     return text
+
+
+def recipes(text: str) -> list[str]:
+    words = comma_list(str)(text)
+    named_recipes(words)
+    return words
 
 
 def comma_list(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
@@ -83,6 +90,16 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
     sub.add_argument("--section", type=literal, default="test", help="the data list's section to score; default: test")
+
+    sub = add(commands.study, "--datalist", "--output_dir", settings=True)
+    choice = f"as for train, or paper for all of the paper's rows; default: {','.join(RECIPES)}"
+    sub.add_argument("--recipes", type=recipes, default=RECIPES, metavar="A,B", help=choice)
+    sub.add_argument("--seeds", type=comma_list(int), default=SEEDS, metavar="N,N", help="default: 0,1,2")
+    sub.add_argument(
+        "--label_shares", type=comma_list(float), default=(), metavar="0.25,0.5", help="besides all labels"
+    )
+    sub.add_argument("--section", default="test", help="the data list's section to score; default: test")
+    sub.add_argument("--reference", default=REFERENCE, metavar="NAME", help=f"for differences; default: {REFERENCE}")
 
     sub = add(commands.predict, "--model", "--output_dir", settings=True)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")

@@ -49,6 +49,13 @@ def evaluate(**arguments: Any) -> None:
     launch.evaluate(**arguments)
 
 
+def study(**arguments: Any) -> None:
+    """Train and score several recipes over seeds, and say which to use."""
+    from monai_ext.study.runner import run_study
+
+    run_study(**arguments)
+
+
 def predict(**arguments: Any) -> None:
     """Turn scans into masks, fluid volumes in nL and a report."""
     from monai_ext.bundle import launch

@@ -1,0 +1,1 @@
+"""Training and scoring several recipes on one data list, and comparing them."""

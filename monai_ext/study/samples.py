@@ -1,0 +1,87 @@
+"""The B-scans that every run embeds and segments. Their choice depends on the data alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from monai_ext.bundle.model import Model
+from monai_ext.classes import IGNORE
+from monai_ext.data.cases import read_case
+from monai_ext.engines import RetinaInferer, set_up_device
+from monai_ext.metrics import graded_bscans
+from monai_ext.reports.pictures import data_uri, overlay
+from monai_ext.study.data import StudyData
+from monai_ext.transforms.view import middle_rows
+from monai_ext.volume import Volume
+
+SCANS, BSCANS, PICTURES = 8, 6, 3  # scans of a domain, B-scans of a scan, and pictures of a domain
+WIDTH = 380
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A few B-scans of one scan. The first is the one to picture: it has the index `bscan`, and the truth `label`."""
+
+    domain: str
+    volume: Volume
+    bscan: int
+    label: np.ndarray | None
+    pictured: bool
+
+
+def choose_samples(data: StudyData) -> Iterator[Sample]:
+    """Scans and B-scans at even steps. Pictured is the B-scan of median lesion area, or the middle one if none has any."""
+    for domain, entries in data.shown.items():
+        scans = _spread(entries, SCANS)
+        for entry in scans:
+            volume, label = read_case(entry, data.listed)
+            every = range(volume.voxels.shape[2])
+            candidates = list(every)
+            if label is not None:
+                areas = {int(b): np.count_nonzero(label[..., b] % IGNORE) for b in graded_bscans(label)}
+                candidates = sorted(filter(areas.get, areas), key=areas.__getitem__) or list(areas) or candidates
+            bscan = candidates[len(candidates) // 2]
+            others = _spread([index for index in every if index != bscan], BSCANS - 1)
+            few = replace(volume, voxels=volume.voxels[..., [bscan, *others]], positions=None)
+            truth = None if label is None else label[..., bscan].copy()
+            yield Sample(domain, few, bscan, truth, entry in _spread(scans, PICTURES))
+
+
+@torch.no_grad()
+def apply_model(run: Path, samples: Sequence[Sample], device: str = "auto", precision: str = "auto") -> dict[str, Any]:
+    """`embeddings`, the bottleneck's mean over each B-scan by domain, and `pictures` with data URIs."""
+    model, torch_device = Model(run), set_up_device(device)
+    network: Any = model.for_inference(model.network(), torch_device)
+    inferer = RetinaInferer(view=model.view, device=torch_device, precision=precision)
+    embeddings: dict[str, list[list[float]]] = {}
+    pictures = []
+    for sample in samples:
+        volume = sample.volume
+        # A user's own network need not expose its encoder.
+        if hasattr(network, "encode"):
+            bands = model.view(volume.voxels.T, volume.spacing, torch_device)
+            for image, height in zip(bands.images, bands.heights, strict=True):
+                bottleneck = network.encode(image[None, None, middle_rows(len(image), height)] / 255)[-1]
+                embeddings.setdefault(sample.domain, []).append(bottleneck.mean((0, 2, 3)).tolist())
+        if sample.pictured:
+            masks = {"truth": sample.label, "prediction": inferer(volume, network, [0])[..., 0]}
+            pictures.append(
+                {"domain": sample.domain, "scan": volume.path.name, "bscan": sample.bscan}
+                | {"labelled": sample.label is not None}
+                | {
+                    k: data_uri(overlay(volume.voxels[..., 0], m, volume.spacing, width=WIDTH))
+                    for k, m in masks.items()
+                }
+            )
+    return {"embeddings": embeddings, "pictures": pictures}
+
+
+def _spread(items: Sequence[Item], count: int) -> list[Item]:
+    count = min(count, len(items))
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
