@@ -106,6 +106,21 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
     sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: the scan's centre")
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
+
+    sub = add(commands.export, "--model")
+    sub.add_argument("--output_dir", type=Path, metavar="OUT", help="default: RUN/models")
+    formats = ["onnx", "torchscript"]
+    sub.add_argument("--formats", type=str.lower, nargs="+", choices=formats, default=formats, help="default: both")
+
+    sub = add(commands.serve, "--model")
+    sub.add_argument("--studies", type=Path, required=True, metavar="DIR", help="a folder of scans; labels go in it")
+    sub.add_argument("--output_dir", type=Path, metavar="OUT", help="for rounds of training; default: DIR/runs")
+    sub.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
+    sub.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: this machine only")
+    sub.add_argument("--allow_host", nargs="+", default=[], metavar="NAME", help="further names that clients may use")
+    sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
+    sub.add_argument("--device", default="auto", help="auto, cpu or one such as cuda:0")
+    sub.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     return parser
 
 

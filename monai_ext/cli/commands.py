@@ -61,3 +61,17 @@ def predict(**arguments: Any) -> None:
     from monai_ext.bundle import launch
 
     launch.predict(**arguments)
+
+
+def export(**arguments: Any) -> None:
+    """Write a model's network as ONNX and TorchScript, checked against PyTorch."""
+    from monai_ext.bundle.export import export
+
+    export(**arguments)
+
+
+def serve(**arguments: Any) -> None:
+    """Serve a model to 3D Slicer through MONAI Label, and train it on the corrections."""
+    from monai_ext.label_app.server import serve
+
+    serve(**arguments)
