@@ -14,7 +14,7 @@ from monai_ext.transforms import RetinaView
 
 COPIED = ("LICENSE", "docs/README.md", "configs/inference.json", "configs/evaluate.json", "configs/logging.conf")
 LOCAL = (
-    *("datalist", "dataset_dir", "output_dir", "bundle_root", "cache_dir", "device", "workers"),
+    *("datalist", "dataset_dir", "output_dir", "bundle_root", "cache_dir", "device", "workers", "compile"),
     *("mlflow", "mlflow_dir", "mlflow_experiment", "mlflow_parent"),
 )
 """The settings that say where a run happens, not what it learns. They may change when it continues."""

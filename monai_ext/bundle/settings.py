@@ -53,7 +53,7 @@ RULES = {
     **dict.fromkeys(["weight_decay", "cross_entropy", "teacher_weight", "slice_sigma_mm"], WEIGHT),
     **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob"], SHARE),
     **dict.fromkeys(["pretrain_share", "average_decay", "dropout"], PROPER_SHARE),
-    **dict.fromkeys(["mlflow", "use_unlabeled", "use_target_labels"], SWITCH),
+    **dict.fromkeys(["mlflow", "compile", "use_unlabeled", "use_target_labels"], SWITCH),
     **dict.fromkeys(["datalist", "dataset_dir", "output_dir", "model", "init_from", "cache_dir", "mlflow_dir"], PATH),
     "view_size": _list_of(COUNT, 2, 2),
     "pixel_mm": _list_of(PIXEL, 2, 2),

@@ -30,13 +30,14 @@ class SemiSupervisedTrainer(Trainer):
 
     Args:
         pairing: makes both views of each B-scan, on the device.
-        appearance: changes grey levels afterwards. The teacher sees the target without these changes.
+        appearance: changes grey levels afterwards. The teacher has labelled the target by then, as `target_label`.
         average: follows the UNet's weights, and labels the target as its teacher.
         pretrain_share: the share of the steps, at the start, that use the contrastive loss alone. The rest then
             fine-tune without it, from a fresh optimizer. With 0, the losses are trained jointly.
         teacher_start: the share of the steps after which the teacher's term counts.
         lr_scheduler: steps once an iteration.
         precision: "auto", "float32" or "bfloat16".
+        compile: use `torch.compile` on CUDA. It pays for large views and long runs, and never on a CPU.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class SemiSupervisedTrainer(Trainer):
         teacher_start: float = 0.0,
         lr_scheduler: torch.optim.lr_scheduler.LRScheduler | None = None,
         precision: str = "auto",
+        compile: bool = False,
         seed: int = 0,
         train_handlers: Sequence[Any] = (),
     ) -> None:
@@ -76,6 +78,7 @@ class SemiSupervisedTrainer(Trainer):
         self.teacher_start = teacher_start
         self.lr_scheduler = lr_scheduler
         self.precision = precision
+        self.compile = compile and device.type == "cuda"
         self.seed = seed
         self.handlers = list(train_handlers)
         super().__init__(device, max_epochs, train_data_loader, epoch_length, handlers=self.handlers, decollate=False)
@@ -111,11 +114,18 @@ class SemiSupervisedTrainer(Trainer):
             idle_head = self.network.head is not None and self.loss_function.contrastive is None
             unused = idle_head or self.pretrain_steps > 0
             self._model = DistributedDataParallel(self.network, find_unused_parameters=unused)
+        if self.compile:
+            self._model = torch.compile(self._model, dynamic=False)  # type: ignore[assignment]
         if isinstance(self.data_loader, StepLoader):
             self.data_loader.seek(self.state.iteration)
         super().run()
 
     def _iteration(self, engine: Any, batchdata: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        # Searching for the best kernels pays for views of one size, but not for the varying bands of validation.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            return self._step(batchdata)
+
+    def _step(self, batchdata: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         step = self.state.iteration - 1
         supervise = step >= self.pretrain_steps
         contrast = self.loss_function.contrastive is not None and not (supervise and self.pretrain_steps)
@@ -126,12 +136,11 @@ class SemiSupervisedTrainer(Trainer):
 
         firsts = [key for key in DOMAINS if key in batchdata] if contrast or teach else ["image"]
         seconds = [pair_key(key) for key in firsts] if contrast else []
-        views, plain_target = self._views(batchdata, firsts + seconds, step)
+        views = self._views(batchdata, firsts + seconds, step, teach)
         segmented = (firsts if teach else ["image"]) if supervise else []
         embedded = (firsts + seconds)[len(segmented) :]
         with autocast(self.state.device, self.precision):
             outputs = self.inferer(_join(views, segmented), self._model, _join(views, embedded), contrast)
-            teacher_logits = self.average(plain_target) if teach else None
         self.state.output = {}
         self.fire_event(IterationEvents.FORWARD_COMPLETED)
 
@@ -139,7 +148,7 @@ class SemiSupervisedTrainer(Trainer):
         vectors = [_split(outputs[k], views, firsts + seconds) for k in ("projections", "predictions") if k in outputs]
         terms = self.loss_function(
             source=(logits["image"], views["label"]) if supervise else None,
-            target=None if teacher_logits is None else (logits["target"], teacher_logits.max(1, keepdim=True).indices),
+            target=(logits["target"], views["target_label"]) if teach else None,
             pairs={DOMAINS[k]: [v[view] for v in vectors for view in (k, pair_key(k))] for k in firsts if contrast},
         )
         self.state.output = {name: term.detach() for name, term in terms.items()}
@@ -157,9 +166,9 @@ class SemiSupervisedTrainer(Trainer):
         return self.state.output
 
     def _views(
-        self, batch: dict[str, torch.Tensor], needed: list[str], step: int
-    ) -> tuple[dict[str, torch.Tensor], torch.Tensor | None]:
-        """The augmented views, and the target as the teacher sees it."""
+        self, batch: dict[str, torch.Tensor], needed: list[str], step: int, teach: bool
+    ) -> dict[str, torch.Tensor]:
+        """The augmented views with `label` and, if the teacher is asked, its labels as `target_label`."""
         *_, augment_seed, dropout_seed = step_seeds(self.seed, step)
         _generator(self.state.device).manual_seed(dropout_seed)
         pairing, appearance = self.augmentation
@@ -167,13 +176,16 @@ class SemiSupervisedTrainer(Trainer):
         appearance.set_random_state(augment_seed + 1)
 
         views = {}
-        for key in batch.keys() & {"label", "target", *needed}:
-            tensor = batch[key].to(self.state.device, non_blocking=True)
-            views[key] = tensor / 255 if key != "label" and tensor.dtype == torch.uint8 else tensor
+        for key in ("label", *needed):
+            if key in batch:
+                tensor = batch[key].to(self.state.device, non_blocking=True)
+                views[key] = tensor / 255 if key != "label" and tensor.dtype == torch.uint8 else tensor
         views = pairing(views)
-        target = views.get("target")
-        wanted = {key: views[key] for key in ("label", *needed)}
-        return appearance(wanted if target is None else wanted | {"reference": target}), target
+        views = {key: views[key] for key in ("label", *needed)}
+        if teach:
+            with autocast(self.state.device, self.precision):
+                views["target_label"] = self.average(views["target"]).max(1, keepdim=True).indices.to(torch.uint8)
+        return appearance(views)
 
 
 def _generator(device: torch.device) -> torch.Generator:

@@ -1,0 +1,1 @@
+"""SegCLR-OCT beside a stock MONAI pipeline, on synthetic scans: `python -m benchmarks`."""
