@@ -10,7 +10,7 @@ from monai_ext.data.document import Document, parse_document
 from monai_ext.data.entries import DataList
 from monai_ext.data.labels import labels_from_names
 from monai_ext.errors import UserError, raise_all
-from monai_ext.io import find_scans, scan_stem
+from monai_ext.io import find_scans, scan_files, scan_stem
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 MASK_SUFFIXES = (".nii", ".nii.gz", ".mha", ".mhd", ".nrrd", ".nhdr", *PICTURES)
@@ -65,10 +65,9 @@ def datalist_from_folders(
 def _scans_in(folder: Path, given: Sequence[Path], masks: Sequence[Path]) -> list[Path]:
     """The scans in `folder` that are no mask and lie in no other given folder within it."""
     scans = find_scans([folder])
-    if folder in scans:
+    if folder in scans and all(file.suffix.lower() in PICTURES for file in scan_files(folder)):
         # Only a subfolder of pictures is a volume: those in the folder itself are separate B-scans.
-        pictures = [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in PICTURES]
-        scans = [scan for scan in scans if scan != folder] + (pictures or [folder])
+        scans = sorted({*scans, *scan_files(folder)} - {folder})
     foreign = {other for other in given if folder in other.parents}.union(masks)
     scans = [scan for scan in scans if foreign.isdisjoint((scan, *scan.parents))]
     if not scans:
