@@ -8,6 +8,7 @@ import numpy as np
 
 Pattern = Literal["raster", "line", "radial", "circle"]
 Laterality = Literal["OD", "OS"]
+Side = Literal["superior", "inferior"]
 
 
 class Spacing(NamedTuple):
@@ -29,6 +30,8 @@ class FileGrid:
         nifti: the geometry fields of a NIfTI header. Tools weigh qform, sform and units differently, so only a copy
             of them overlays the scan in all.
         ignored_unit: mm per unit of a file whose unit ITK does not convert (NRRD).
+        order: the file's index of each B-scan, where the file does not store them by position.
+        names: the file stem of each B-scan, where each has a file of its own.
     """
 
     affine: np.ndarray
@@ -36,6 +39,8 @@ class FileGrid:
     flipped: tuple[bool, bool, bool] = (False, False, False)
     nifti: dict[str, np.ndarray] | None = None
     ignored_unit: float = 1.0
+    order: np.ndarray | None = None
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Volume:
         positions: of each B-scan along the slow axis in mm, increasing, where the file states them.
         laterality: right (OD) or left (OS) eye, where the file states it.
         notes: what the reader decided that the user should know, as sentences for a report.
+        first_bscan: the side of the fundus on which B-scan 0 lies, where the file states it.
     """
 
     voxels: np.ndarray = field(repr=False)
@@ -61,6 +67,7 @@ class Volume:
     positions: np.ndarray | None = field(default=None, repr=False)
     laterality: Laterality | None = None
     notes: tuple[str, ...] = ()
+    first_bscan: Side | None = None
 
     @property
     def bscan_widths(self) -> np.ndarray | None:

@@ -8,7 +8,18 @@ import nibabel as nib
 import numpy as np
 from isal import igzip
 
-from monai_ext.io.stored import MAX_DEFLATE_RATIO, BadFile, Stored, check_length, check_shape
+from monai_ext.io.grey import to_grey
+from monai_ext.io.itk import LPS_TO_RAS, shown_affine
+from monai_ext.io.stored import (
+    EXPORT_AGAIN,
+    MAX_DEFLATE_RATIO,
+    BadFile,
+    Stored,
+    Zooms,
+    check_enough,
+    check_length,
+    check_shape,
+)
 from monai_ext.volume import FileGrid
 
 _GEOMETRY = (
@@ -19,24 +30,31 @@ _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _CHUNK = 1 << 20
 
 
-def read(path: Path) -> Stored:
-    with _open(path, "rb") as file:
+def read(path: Path, label: bool) -> Stored:
+    with _open(path) as file:
         header = _read_header(file)
         shape, dtype = check_shape(header.get_data_shape()), header.get_data_dtype()
         offset, length = max(header.get_data_offset(), file.tell()), math.prod(shape) * dtype.itemsize
         room = path.stat().st_size * (MAX_DEFLATE_RATIO if _is_gzip(path) else 1) - offset
-        check_length(min(room, length), length)
+        check_enough(room, length)
         file.seek(offset)
         data = np.empty(length, np.uint8)
         # In chunks, because the gzip reader would otherwise hold a second copy of the scan.
         found = sum(file.readinto(data[start : start + _CHUNK]) for start in range(0, length, _CHUNK))
         check_length(found + len(file.read(1)), length)
-    array = nib.volumeutils.apply_read_scaling(data.view(dtype), *header.get_slope_inter())
-    affine = _affine(header)
+    if dtype.names:
+        array = to_grey(data.reshape(-1, len(dtype.names)), label=label)
+    else:
+        array = data.view(dtype).astype(dtype.newbyteorder("="), copy=False)
+        slope, intercept = header.get_slope_inter()
+        if slope is not None and (slope, intercept) != (1, 0):
+            array = array * np.float32(slope) + np.float32(intercept)
+    affine, zooms = _geometry(header)
     return Stored(
         array.reshape(shape, order="F"),
-        zooms=tuple(nib.affines.voxel_sizes(affine)),
+        zooms,
         grid=FileGrid(affine, nifti={name: header[name].copy() for name in _GEOMETRY}),
+        bscans_last=False,
     )
 
 
@@ -46,7 +64,7 @@ def write(array: np.ndarray, grid: FileGrid, path: Path) -> None:
     header: Any = nib.Nifti2Header() if wide else nib.Nifti1Header()
     header.set_data_dtype(array.dtype)
     if grid.nifti is None:
-        affine = nib.affines.from_matvec(*(part / grid.ignored_unit for part in nib.affines.to_matvec(grid.affine)))
+        affine = shown_affine(grid)
         header.set_data_shape(array.shape)
         header.set_qform(affine, "scanner")
         header.set_sform(affine, "scanner")
@@ -64,8 +82,8 @@ def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _open(path: Path, mode: str) -> Any:
-    return igzip.open(path, mode) if _is_gzip(path) else path.open(mode)
+def _open(path: Path) -> Any:
+    return igzip.open(path) if _is_gzip(path) else path.open("rb")
 
 
 def _compress(raw: IO[bytes], path: Path) -> Any:
@@ -79,14 +97,27 @@ def _read_header(file: IO[bytes]) -> Any:
         return nib.Nifti1Header(block, check=False)
     if block[4:7] == b"n+2":
         return nib.Nifti2Header(block + file.read(nib.Nifti2Header.sizeof_hdr - len(block)), check=False)
-    raise BadFile("is truncated or not a NIfTI file. Copy or export it again.")
+    raise BadFile(f"is truncated or not a NIfTI file. {EXPORT_AGAIN}")
 
 
-def _affine(header: Any) -> np.ndarray:
-    """From voxel indices to RAS in mm. Without qform and sform, the axes are LPS, as ITK takes them."""
-    if header["sform_code"] or header["qform_code"]:
-        affine = header.get_best_affine()
+def _geometry(header: Any) -> tuple[np.ndarray, Zooms]:
+    """The affine to RAS in mm, chosen as ITK chooses it, and the voxel size unless the header contradicts itself."""
+    pixdim = np.abs(header["pixdim"][1:4].astype(float))
+    pixdim[pixdim == 0] = 1
+    if header["sform_code"] == 1 or (header["sform_code"] and not header["qform_code"]):
+        affine = header.get_sform()
+    elif header["qform_code"]:
+        header = header.copy()
+        header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *pixdim]
+        affine = header.get_qform()
     else:
-        affine = np.diag([*header["pixdim"][1:4] * [-1, -1, 1], 1.0])
+        affine = LPS_TO_RAS.copy()
+    # 2D files may leave the third axis without a length.
+    if not affine[:3, 2].any():
+        affine[2, 2] = 1
+    # Converters often fill in only one of the two places that hold the voxel size.
+    if np.allclose(nib.affines.voxel_sizes(affine), 1):
+        affine[:3, :3] *= pixdim
+    consistent = np.isclose(nib.affines.voxel_sizes(affine), pixdim, rtol=0.01, atol=0) | (pixdim == 1)
     affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
-    return affine
+    return affine, tuple(nib.affines.voxel_sizes(affine)) if consistent.all() else (None, None, None)

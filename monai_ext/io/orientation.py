@@ -1,20 +1,117 @@
-"""Which axis of a file is which, for formats that leave it open."""
+"""Which axis of a file is which and where the vitreous lies, for formats that leave it open."""
 
 import numpy as np
+from PIL import Image
 
 from monai_ext.io.stored import Stored
 from monai_ext.volume import FileGrid
 
+_SAMPLED_BSCANS = 5
+_CLEAR_LAYERING = 2.0
+_FAINT_LAYERING = 1.15
+_CLEAR_VOTE = 0.4
+
 
 def to_volume_order(array: np.ndarray, grid: FileGrid) -> np.ndarray:
-    """View an array in the file's axis order as (A-scan, depth, B-scan)."""
-    return np.flip(array.transpose(grid.axes), tuple(np.flatnonzero(grid.flipped)))
+    """Turn an array in the file's order into (A-scan, depth, B-scan); a view, unless B-scans must be sorted."""
+    array = np.flip(array.transpose(grid.axes), tuple(np.flatnonzero(grid.flipped)))
+    return array if grid.order is None else array.T[grid.order].T
 
 
 def to_file_order(array: np.ndarray, grid: FileGrid) -> np.ndarray:
     """The inverse of `to_volume_order`."""
+    array = array if grid.order is None else array.T[np.argsort(grid.order)].T
     return np.flip(array, tuple(np.flatnonzero(grid.flipped))).transpose(np.argsort(grid.axes))
 
 
 def find_axes(stored: Stored) -> tuple[int, int, int]:
-    return (0, 1, 2)
+    """The file's axes that hold (A-scan, depth, B-scan)."""
+    if stored.upright:
+        return (0, 1, 2)
+    bscan = 2 if stored.bscans_last else _bscan_axis(stored)
+    # Depth is the middle axis of most files, whichever end the B-scans are at.
+    lateral, depth = {0: (2, 1), 1: (0, 2), 2: (0, 1)}[bscan]
+    ratio = layering(stored.array.transpose(lateral, depth, bscan))
+    if not 1 / _CLEAR_LAYERING < ratio < _CLEAR_LAYERING:
+        swap = ratio < 1
+    else:
+        # Axial steps are nearly always the finer ones, but a dense scan can come close.
+        swap = (stored.zooms[depth] or 0) > 1.5 * (stored.zooms[lateral] or np.inf)
+    return (depth, lateral, bscan) if swap else (lateral, depth, bscan)
+
+
+def layering(voxels: np.ndarray) -> float:
+    """How much more the coarse picture varies along axis 1 than along axis 0.
+
+    About 10 for B-scans of (A-scan, depth, B-scan), and about 1 or less for a fundus photograph.
+    """
+    if min(voxels.shape[:2]) < 32:
+        return 1.0
+    pictures = _thumbnails(voxels, (32, 32))
+    down, across = (float(np.median(pictures.std(axis=axis))) for axis in (2, 1))
+    floor = 1e-3 * float(np.ptp(pictures)) or 1.0
+    return (down + floor) / (across + floor)
+
+
+def upright_vote(voxels: np.ndarray) -> float:
+    """From 1 if the vitreous is at depth 0 in all A-scans, through 0 if they do not tell, to -1.
+
+    Beyond the bright band of the retina, the vitreous is empty while the choroid still scatters. Each A-scan votes
+    for its darker side. A dim inner retina can pass for a choroid, so the band is found at two thresholds, and only
+    what both agree on counts.
+    """
+    if voxels.shape[1] < 64:
+        return 0.0
+    pictures = _thumbnails(voxels, (64, 128))
+    # Neither the white borders of registered Spectralis scans nor black padding is tissue or its background.
+    white = pictures > 0.94 * pictures.max()
+    if white[:, :, [0, -1]].any():
+        pictures[white] = pictures.min()
+    scanned = pictures[pictures > pictures.min()]
+    if not scanned.size:
+        return 0.0
+    pictures -= np.percentile(scanned, 20)
+    ascans = pictures.clip(0).reshape(-1, 128)
+    ascans = (ascans[:, :-2] + 2 * ascans[:, 1:-1] + ascans[:, 2:]) / 4
+    ascans = ascans[ascans.max(axis=1) > 0.4 * ascans.max()]
+    votes = [_vote(ascans, threshold) for threshold in (0.25, 0.45)]
+    return min(votes, key=abs) if votes[0] * votes[1] > 0 else 0.0
+
+
+def is_upside_down(voxels: np.ndarray) -> bool:
+    return upright_vote(voxels) < -_CLEAR_VOTE
+
+
+def lacks_layers(voxels: np.ndarray) -> bool:
+    """Whether a picture that is large enough to judge shows neither layers nor a vitreous side."""
+    return min(voxels.shape[:2]) >= 64 and layering(voxels) < _FAINT_LAYERING and upright_vote(voxels) < _CLEAR_VOTE
+
+
+def _bscan_axis(stored: Stored) -> int:
+    """The last axis, unless one with fewer steps is coarser, or as coarse and at most half as long."""
+    shape = stored.array.shape
+    if 1 in shape:
+        return 2 - shape[::-1].index(1)
+    zooms = [step or 0 for step in stored.zooms]
+    coarse = [axis for axis in range(3) if zooms[axis] >= 0.9 * max(zooms)]
+    fewest = min(coarse, key=lambda axis: shape[axis])
+    axis = fewest if 2 * shape[fewest] <= shape[coarse[-1]] else coarse[-1]
+    return axis if shape[axis] < shape[2] else 2
+
+
+def _thumbnails(voxels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A few B-scans averaged down to `size`, which removes their speckle, as (B-scan, A-scan, depth)."""
+    chosen = np.unique(np.linspace(0, voxels.shape[2] - 1, _SAMPLED_BSCANS).astype(int))
+    pictures = (Image.fromarray(voxels[:, :, index].T.astype(np.float32, order="C")) for index in chosen)
+    return np.stack([np.asarray(picture.resize(size, Image.Resampling.BOX)).T for picture in pictures])
+
+
+def _vote(ascans: np.ndarray, threshold: float) -> float:
+    votes = []
+    for ascan in ascans:
+        top, bottom = np.flatnonzero(ascan > threshold * ascan.max())[[0, -1]]
+        reach = max(4, (bottom - top) // 2)
+        if top >= reach and bottom + reach < len(ascan):
+            excess = ascan[bottom + 2 : bottom + reach + 1].mean() - ascan[top - reach : top - 1].mean()
+            votes.append(np.sign(excess) if abs(excess) > 0.02 * ascan.max() else 0)
+    return float(np.mean(votes)) if len(votes) >= 16 else 0.0

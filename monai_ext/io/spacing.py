@@ -64,15 +64,18 @@ def _is_one(step: float | None) -> bool:
 
 
 def _checked(stated: Sequence[float], shape: Sequence[int]) -> tuple[float, ...]:
-    values = tuple(float(step) for step in stated if step is not None)
+    try:
+        values = tuple(float(step) for step in stated if step is not None)
+    except (TypeError, ValueError):
+        values = ()
     if len(values) not in (2, 3) or not all(step > 0 for step in values[: len(shape)]):
-        raise BadFile(f"the given spacing {_text(values)} is not two or three positive numbers. {_ASK}")
+        raise BadFile(f"the given spacing {stated} is not two or three positive numbers. {_ASK}")
     return values
 
 
 def _complaint(header: Zooms, shape: Sequence[int]) -> str:
     if missing := [name for name, step in zip(("lateral", "axial", "B-scan"), header, strict=False) if not step]:
-        return f"states no {' or '.join(missing)} spacing" if any(header) else "states no spacing"
+        return f"states no {' or '.join(missing)} spacing" if any(header) else "states no usable spacing"
     in_microns = tuple(step and step / 1000 for step in header)
     hint = f" (if it means microns, that is {_text(in_microns)})" if max(filter(None, header)) > 1.5 else ""
     hint *= None not in _trusted(in_microns, shape)

@@ -1,0 +1,45 @@
+"""Which B-scan each picture in a folder of masks belongs to."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from monai_ext.io.series import list_pictures, numbers_in
+from monai_ext.io.stored import BadFile
+
+FIRST_NUMBER_FILE = "first_bscan.txt"
+
+
+def match_masks(folder: Path, names: Sequence[str], count: int) -> dict[int, Path]:
+    """The masks by B-scan index, in order, for a scan of `count` B-scans whose own files have these `names`, if any."""
+    files = list_pictures(folder, label=True)
+    if not files:
+        raise BadFile("holds no PNG, BMP or TIFF masks. Check the path.")
+    by_name = {name.lower(): index for index, name in enumerate(names)}
+    indices = [by_name.get(file.stem.lower(), -1) for file in files]
+    if -1 in indices:
+        indices = [0] if count == len(files) == 1 else _by_number(folder, files, names, count)
+    for file, index in zip(files, indices, strict=True):
+        if not 0 <= index < count or indices.count(index) > 1:
+            raise BadFile(f"{file.name} belongs to none of the {count} B-scans, or shares one. Rename or remove it.")
+    return dict(sorted(zip(indices, files, strict=True)))
+
+
+def _by_number(folder: Path, files: list[Path], names: Sequence[str], count: int) -> list[int]:
+    numbers = numbers_in([file.stem for file in files])
+    if numbers is None:
+        raise BadFile("its masks match no B-scan by name. Name each like its B-scan, or alike but for one number.")
+    if len(numbers) == count:
+        return [sorted(numbers).index(number) for number in numbers]
+    if own := numbers_in(list(names)):
+        return [own.index(number) if number in own else -1 for number in numbers]
+    stated = folder / FIRST_NUMBER_FILE
+    if stated.is_file():
+        first = int(stated.read_text(encoding="utf-8-sig"))
+    elif 0 in numbers or max(numbers) >= count:
+        first = 0 if 0 in numbers else 1
+    else:
+        raise BadFile(
+            "its masks cover only some B-scans, and their numbers may count from 0 or from 1. "
+            f"Add a file {FIRST_NUMBER_FILE} that holds 0 or 1."
+        )
+    return [number - first for number in numbers]

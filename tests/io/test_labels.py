@@ -1,0 +1,109 @@
+import nibabel as nib
+import numpy as np
+import pytest
+from PIL import Image
+
+from monai_ext.errors import UserError
+from monai_ext.io import UNGRADED, read_label, read_volume, scan_files
+from tests.io import writers
+from tests.io.writers import SPACING, fluid, folder, nifti, retina
+
+SCAN, MASK = retina(), fluid()
+PLACED = nib.affines.from_matvec(nib.eulerangles.euler2mat(0.3, 0.1, 0.2) * SPACING, [5, -3, 2])
+
+
+@pytest.fixture
+def volume(tmp_path):
+    return read_volume(nifti(tmp_path / "image.nii", SCAN, affine=PLACED))
+
+
+@pytest.mark.parametrize(
+    "name", ["micron.nii.gz", "oct.mhd", "packed.nrrd", "imagej.tif", "lzw.tiff", "png", "rgba", "tif"]
+)
+def test_any_format_gives_the_same_label(tmp_path, volume, name):
+    np.testing.assert_array_equal(read_label(writers.write(tmp_path, name, MASK)[0], volume), MASK)
+
+
+def test_floats_and_a_missing_spacing_are_fine(tmp_path, volume):
+    label = read_label(nifti(tmp_path / "label.nii", 300 * MASK.astype(np.float32), (1, 1, 1)), volume)
+    assert label.dtype.kind == "i"
+    np.testing.assert_array_equal(label, 300 * MASK.astype(int))
+
+
+@pytest.mark.parametrize("value", [0.5, np.nan])
+def test_fractions_are_refused(tmp_path, volume, value):
+    with pytest.raises(UserError, match="not label values"):
+        read_label(nifti(tmp_path / "label.nii", MASK * value), volume)
+
+
+def test_a_reoriented_label_is_put_back(tmp_path, volume):
+    nib.save(nib.Nifti1Image(MASK, PLACED).as_reoriented([[2, -1], [0, 1], [1, -1]]), tmp_path / "label.nii")
+    np.testing.assert_array_equal(read_label(tmp_path / "label.nii", volume), MASK)
+
+
+@pytest.mark.parametrize(
+    ("mask", "affine"),
+    [
+        (MASK[:, :, 1:], PLACED),
+        (MASK.T, np.eye(4)),
+        (MASK, np.diag([0.012, 0.0035, 0.12, 1])),
+        (MASK, PLACED @ nib.affines.from_matvec(np.eye(3), [0, 1, 0])),
+        (MASK, PLACED @ np.diag([1, -1, 1, 1])),
+        (MASK, PLACED @ np.diag([1.02, 1, 1, 1])),
+    ],
+)
+def test_another_grid_is_refused(tmp_path, volume, mask, affine):
+    with pytest.raises(UserError, match=r"label.nii: its grid differs from that of .*image.nii"):
+        read_label(nifti(tmp_path / "label.nii", mask, affine=affine), volume)
+
+
+def test_a_label_turns_with_its_scan(tmp_path):
+    volume = read_volume(nifti(tmp_path / "image.nii", SCAN[:, ::-1].T, SPACING[::-1]))
+    for path in (nifti(tmp_path / "label.nii", MASK[:, ::-1].T, (1, 1, 1)), folder(tmp_path / "masks", MASK[:, ::-1])):
+        np.testing.assert_array_equal(read_label(path, volume), MASK)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "bmp"])
+def test_palettes_are_read_by_index_and_colours_are_refused(tmp_path, suffix):
+    volume = read_volume(nifti(tmp_path / "image.nii", SCAN[:, :, :1]))
+    image, path = Image.fromarray(MASK[:, :, 0].T), tmp_path / f"mask.{suffix}"
+    image.putpalette([0, 0, 0, 255, 0, 0, 0, 0, 255])
+    image.save(path)
+    np.testing.assert_array_equal(read_label(path, volume), MASK[:, :, :1])
+    Image.fromarray(MASK[:, :, 0].T > 0).save(path)
+    np.testing.assert_array_equal(read_label(path, volume), MASK[:, :, :1])
+    image.convert("RGB").save(path)
+    with pytest.raises(UserError, match="colour mask"):
+        read_label(path, volume)
+
+
+def partial(indices):
+    return np.where(np.isin(np.arange(12), indices), 255 * (MASK > 0), UNGRADED)
+
+
+@pytest.mark.parametrize("name", ["bscan_{}.png", "Mask-{:03}.bmp"])
+@pytest.mark.parametrize("graded", [[2], [1, 4, 10]])
+def test_some_bscans_match_by_name_or_number(tmp_path, name, graded):
+    volume = read_volume(folder(tmp_path / "scan", SCAN, first=101), SPACING)
+    masks = folder(tmp_path / "masks", np.uint8(255) * (MASK > 0), name, first=101, only=graded)
+    np.testing.assert_array_equal(read_label(masks, volume), partial(graded))
+
+
+@pytest.mark.parametrize(("first", "graded"), [(0, [0, 3]), (1, [3, 11])])
+def test_numbers_count_from_where_they_must(tmp_path, volume, first, graded):
+    masks = folder(tmp_path / "masks", np.uint8(255) * (MASK > 0), first=first, only=graded)
+    np.testing.assert_array_equal(read_label(masks, volume), partial(graded))
+
+
+def test_ambiguous_numbers_need_a_statement(tmp_path, volume):
+    masks = folder(tmp_path / "masks", np.uint8(255) * (MASK > 0), only=[3, 4])
+    with pytest.raises(UserError, match="from 0 or from 1"):
+        read_label(masks, volume)
+    (masks / "first_bscan.txt").write_text("1\n")
+    np.testing.assert_array_equal(read_label(masks, volume), partial([3, 4]))
+    assert masks / "first_bscan.txt" in scan_files(masks)
+
+
+def test_a_mask_beyond_the_scan_is_named(tmp_path, volume):
+    with pytest.raises(UserError, match=r"bscan_20.png belongs to none"):
+        read_label(folder(tmp_path / "masks", MASK, first=10, only=[0, 10]), volume)
