@@ -1,0 +1,71 @@
+"""Segmenting a scan for a client."""
+
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK
+from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
+
+from monai_ext.classes import Classes
+from monai_ext.errors import UserError
+from monai_ext.files import atomic_path
+from monai_ext.io import write_mask
+from monai_ext.label_app.served import Served
+from monai_ext.label_app.uploads import calling
+
+
+def label_names(classes: Classes) -> dict[str, int]:
+    return dict(zip(classes.names[1:], classes.values[1:], strict=True))
+
+
+class Segment(InferTask):
+    """The mask that `predict` writes. As NRRD, which 3D Slicer asks for and imports by position, classes count from 1.
+
+    The answer's `label_names` gives the numbering in either case.
+    """
+
+    def __init__(self, served: Served, scratch: Path, spacing: Sequence[float] | None = None) -> None:
+        names = label_names(served.predictor.model.classes)
+        super().__init__(InferType.SEGMENTATION, names, dimension=3, description="Retinal fluid in OCT")
+        self.served, self.scratch, self.spacing = served, scratch, spacing
+
+    def is_valid(self) -> bool:
+        return True
+
+    def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        scan = Path(request["image"])
+        with calling(scan, request["name"]):
+            suffix = request.get("result_extension", ".nii.gz")
+            return self.served.in_turn(self._segment, scan, suffix, request.get("result_dtype"))
+
+    def _segment(self, scan: Path, suffix: str, dtype: str | None) -> tuple[str, dict[str, Any]]:
+        predictor = self.served.predictor
+        classes = predictor.model.classes
+        if suffix == ".nrrd":
+            classes = Classes(classes.names, range(len(classes)))
+        if dtype and np.array(classes.values).astype(dtype).tolist() != list(classes.values):
+            raise UserError(f"{dtype} cannot hold the label value {max(classes.values)}. Ask for uint16.")
+        volume = predictor.read(scan, self.spacing)
+        mask = classes.to_values(predictor.segment(volume))
+
+        # The client saves the mask under this name, in a folder that it may share with others.
+        path = self.scratch / f"{uuid.uuid4().hex}{'.nii' if suffix == '.nrrd' else suffix}"
+        write_mask(mask.astype(dtype or mask.dtype, copy=False), volume, path)
+        if suffix == ".nrrd":
+            path = _as_nrrd(path)
+        return str(path), {"label_names": label_names(classes), "model_id": predictor.id}
+
+
+def _as_nrrd(nifti: Path) -> Path:
+    """Convert through ITK, which is how 3D Slicer places the scan itself."""
+    try:
+        with atomic_path(nifti.with_suffix(".nrrd")) as scratch:
+            SimpleITK.WriteImage(SimpleITK.ReadImage(nifti), scratch, useCompression=True)
+    except RuntimeError as error:
+        raise UserError("ITK cannot write this scan's grid as NRRD. Ask for .nii.gz.") from error
+    finally:
+        nifti.unlink()
+    return nifti.with_suffix(".nrrd")

@@ -1,0 +1,40 @@
+"""Which model is served, and the one thread that runs it."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from monai_ext.bundle.model import Model, read_json
+from monai_ext.bundle.predictor import Predictor
+from monai_ext.bundle.run_files import write_json
+
+Result = TypeVar("Result")
+
+
+class Served:
+    """The model that the server was started with, or the last round that improved on it.
+
+    `served.json` in `folder` maps the id of a starting model to that round, so a restart loses nothing.
+    """
+
+    def __init__(self, model: Path, folder: Path, *, device: str = "auto", precision: str = "auto") -> None:
+        self.folder, self.device, self.precision = folder, device, precision
+        self._record = folder / "served.json"
+        self._start = Model(model).id
+        self._rounds = read_json(self._record) if self._record.exists() else {}
+        self.predictor = self.load(folder / self._rounds[self._start] if self._start in self._rounds else model)
+        self._thread = ThreadPoolExecutor(1)
+
+    def load(self, run: Path) -> Predictor:
+        return Predictor(run.absolute(), device=self.device, precision=self.precision)
+
+    def promote(self, predictor: Predictor) -> None:
+        """Serve a round from the next request on. A request under way keeps the predictor that it took."""
+        self._rounds[self._start] = predictor.model.root.name
+        write_json(self._record, self._rounds)
+        self.predictor = predictor
+
+    def in_turn(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Do the work on one scan after that of earlier callers, so that memory does not grow with their number."""
+        return self._thread.submit(work, *arguments).result()

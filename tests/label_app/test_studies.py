@@ -1,0 +1,76 @@
+"""Label values that do not count from 1, and the split into training and validation."""
+
+import json
+import shutil
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK
+
+from monai_ext.bundle.model import Model
+from monai_ext.classes import IGNORE, Classes
+from monai_ext.data.cases import read_case
+from monai_ext.errors import UserError
+from monai_ext.label_app.infer import Segment
+from monai_ext.label_app.served import Served
+from monai_ext.label_app.split import split_studies
+from monai_ext.label_app.studies import Studies
+from tests.label_app.servers import fill_studies, save_like, voxels
+
+SPREAD = Classes(["background", "IRF", "SRF", "PED", "SHRM"], [0, 64, 128, 255, 300])
+
+
+@pytest.fixture
+def entries(tiny_list, tmp_path):
+    return fill_studies(tmp_path / "studies", tiny_list)
+
+
+def test_nifti_holds_label_values_and_nrrd_counts_from_one(trained_run, entries, tmp_path):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    description = Model(run).description
+    description["classes"]["values"] = SPREAD.values
+    (run / "configs/model.json").write_text(json.dumps(description))
+    segment = Segment(Served(run, tmp_path), tmp_path)
+    request = {"image": entries["eye01"].image, "name": "eye01"}
+
+    nifti, by_value = segment(request)
+    nrrd, by_place = segment(request | {"result_extension": ".nrrd", "result_dtype": "uint8"})
+    places = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(nrrd)).T
+    assert places.any()
+    assert np.array_equal(np.array(SPREAD.values)[places], voxels(nifti))
+    assert list(by_value["label_names"].values()) == [64, 128, 255, 300]
+    assert list(by_place["label_names"].values()) == [1, 2, 3, 4]
+    with pytest.raises(UserError, match="uint8 cannot hold the label value 300"):
+        segment(request | {"result_dtype": "uint8"})
+
+
+def test_a_label_is_stored_in_label_values_and_replaces_one_of_another_format(entries, tmp_path):
+    studies, entry = Studies(tmp_path / "studies", SPREAD), entries["eye01"]
+    nibabel.save(nibabel.load(entry.label), tmp_path / "studies/labels/final/eye01.nii")
+    segments = [{"name": name, "idx": index} for index, name in SPREAD.foreground.items()]
+    studies.save_label("eye01", str(entry.label), "final", {"label_info": segments, "bscans": [2]})
+
+    listed, stored = studies.contents()
+    label = read_case(stored["eye01"], listed)[1]
+    assert np.array_equal(label[..., 2], voxels(entry.label)[..., 2])
+    assert (np.delete(label, 2, axis=2) == IGNORE).all()
+    assert set(np.unique(voxels(stored["eye01"].label))) <= {254, *SPREAD.values}
+
+
+def test_a_scan_never_changes_sides_and_both_sides_get_fluid(trained_run, entries, tmp_path):
+    studies, record = Studies(tmp_path / "studies", Model(trained_run).classes), tmp_path / "split.json"
+    dry = np.zeros_like(voxels(entries["eye01"].label))
+    studies.save_label("eye01", save_like(dry, entries["eye01"].image, tmp_path / "dry.nii.gz"), "final", {})
+    studies.save_label("eye02", str(entries["eye02"].label), "final", {})
+    with pytest.raises(UserError, match="two labelled scans with fluid"):
+        split_studies(*studies.contents(), record)
+
+    training, validation = set(), set()
+    for name in ("eye03", "eye04", "eye05", "eye06", "eye07"):
+        studies.save_label(name, str(entries[name].label), "final", {})
+        listed = split_studies(*studies.contents(), record)
+        training |= {entry.subject for entry in listed.training}
+        validation |= {entry.subject for entry in listed.validation}
+    assert "eye01" in training
+    assert (len(training), len(validation), training & validation) == (6, 1, set())
