@@ -36,7 +36,7 @@ class Sample:
 
 
 def choose_samples(data: StudyData) -> Iterator[Sample]:
-    """Scans and B-scans at even steps. Pictured is the B-scan of median lesion area, or the middle one if none has any."""
+    """Scans and B-scans at even steps. Pictured is the B-scan of median lesion area, or else the middle one."""
     for domain, entries in data.shown.items():
         scans = _spread(entries, SCANS)
         for entry in scans:

@@ -29,6 +29,8 @@ def judge(groups: Sequence[Group], domain: str) -> Verdict | None:
         return None
     leader, *others = sorted(rivals, key=lambda group: -fmean(group.by_seed(*key)))
     name, dice = leader.run.recipe, f"{fmean(leader.by_seed(*key)):.3f}"
+    if not any(leader.by_seed(*key)):
+        return Verdict(domain, "None of these recipes: every Dice is 0.", [])
     if not others:
         return Verdict(domain, f"Only {name} has a score (Dice {dice}), so there is nothing to choose from.", [])
 
