@@ -1,5 +1,6 @@
 """Reading a label onto the grid of its scan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -70,7 +71,7 @@ def _from_pictures(array: np.ndarray, volume: Volume) -> np.ndarray:
     return _first_fit(array, volume, [volume.grid.axes] * (volume.grid.axes[2] == 2) + [(0, 1, 2)])
 
 
-def _first_fit(array: np.ndarray, volume: Volume, candidates: list[tuple[int, ...]]) -> np.ndarray:
+def _first_fit(array: np.ndarray, volume: Volume, candidates: Sequence[Sequence[int]]) -> np.ndarray:
     for first, second, third in candidates:
         if (array.shape[first], array.shape[second], array.shape[third]) == volume.voxels.shape:
             return to_volume_order(array, replace(volume.grid, axes=(first, second, third)))

@@ -45,7 +45,7 @@ class OCTReader(ImageReader):
 
     def get_data(self, img: Volume) -> tuple[np.ndarray, dict[str, Any]]:
         affine = img.grid.affine[:, [*img.grid.axes, 3]]
-        for axis in np.flatnonzero(img.grid.flipped):
+        for axis in np.flatnonzero(img.grid.flipped).tolist():
             affine[:, 3] += affine[:, axis] * (img.voxels.shape[axis] - 1)
             affine[:, axis] *= -1
         # A header without a usable spacing keeps its placeholder in `grid`; MONAI's transforms need the true one.

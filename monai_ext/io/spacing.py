@@ -40,9 +40,9 @@ def settle_spacing(
             raise BadFile(f"the given spacing {_extent(values, shape)}, which no retinal scan has. {_ASK}")
         differs = any(a and b and not math.isclose(a, b, rel_tol=_AGREEMENT) for a, b in zip(known, given, strict=True))
         notes = [f"The file's own spacing ({_text(values)} mm) is used, not the given {_text(given)} mm."] * differs
-    lateral, axial, bscan = (*(value and float(value) for value in values), None)[:3]
-    assert lateral and axial
-    return Spacing(lateral, axial, bscan), tuple(notes)
+    # Only the B-scan distance can still be unknown.
+    lateral, axial, *bscan = (float(value) for value in values if value is not None)
+    return Spacing(lateral, axial, bscan[0] if bscan else None), tuple(notes)
 
 
 def _plausible(step: float, axis: int, shape: Sequence[int]) -> bool:

@@ -53,7 +53,8 @@ def itk(path, voxels, spacing=SPACING, compress=False, origin=(0, 0, 0), directi
 def micron_nrrd(path, voxels):
     lateral, axial, gap = (1000 * step for step in SPACING)
     header = (
-        f"NRRD0005\ntype: uint8\ndimension: 3\nspace: left-posterior-superior\nsizes: {' '.join(map(str, voxels.shape))}\n"
+        "NRRD0005\ntype: uint8\ndimension: 3\nspace: left-posterior-superior\n"
+        f"sizes: {' '.join(map(str, voxels.shape))}\n"
         f'space directions: ({lateral},0,0) (0,{axial},0) (0,0,{gap})\nspace units: "um" "um" "um"\n'
         "space origin: (100,0,0)\nencoding: raw\n\n"
     )
@@ -105,7 +106,7 @@ def star_lines(count):
 
 
 def dicom(path, voxels, *, positions=None, lines=None, measures=None, shared=True, syntax=None, **fields):
-    columns, rows, count = voxels.shape
+    count = voxels.shape[2]
     if measures is None:
         measures = {
             "PixelSpacing": [SPACING[1], SPACING[0]],
