@@ -1,6 +1,7 @@
 """Files of tensors that are whole or absent, and that load without running code."""
 
 import io
+import stat
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,9 +32,10 @@ def save_tensors(content: dict[str, Any], path: Path) -> None:
 def load_tensors(path: Path, fix: str) -> dict[str, Any]:
     """Load onto the CPU. A file that is damaged raises an error which ends in `fix`."""
     try:
-        # PyTorch stores checksums but does not compare them.
+        # PyTorch does not compare its own checksums, and leaves a tensor unread if its entry looks like a folder.
         with zipfile.ZipFile(path) as archive:
-            if archive.testzip():
+            folders = [entry for entry in archive.infolist() if entry.external_attr & stat.FILE_ATTRIBUTE_DIRECTORY]
+            if folders or archive.testzip():
                 raise zipfile.BadZipFile
         return dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:
