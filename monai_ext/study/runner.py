@@ -135,7 +135,8 @@ class _Session:
     def _train(self, run: Run) -> None:
         config = deepcopy(self.recipes[run.recipe].config) | (self.tracker.settings if self.tracker else {})
         config |= {"datalist": self.data.path, "output_dir": self.folder.run_path(run)}
-        launch.train(**config | {"seed": run.seed, "label_share": run.share})
+        config |= {"seed": run.seed, "label_share": run.share}
+        launch.train(**config)
 
     def _publish(self) -> StudyReport:
         # Under the lock, the call that writes last is also the one that has read last.
