@@ -112,6 +112,7 @@ class Round:
                 status = "DONE"
             elif self._stopping:
                 status = "STOPPED"
+                self._say("Stopped. The served model is unchanged, and the next round starts from it.")
             elif self._process.returncode < 0:
                 self._say(f"error: training was ended by signal {-self._process.returncode}. Check the free memory.")
         except UserError as error:
