@@ -38,7 +38,8 @@ class ScanModel:
         image, spacing = (scan.get("image"), scan.get("spacing")) if isinstance(scan, Mapping) else (scan, None)
         if isinstance(image, str | PathLike):
             return self._segment_file(Path(image), spacing)
-        if not (isinstance(image, np.ndarray) and image.ndim == 3 and np.shape(spacing) == (3,)):
+        steps = np.asarray(spacing)
+        if not (isinstance(image, np.ndarray) and image.ndim == 3 and steps.shape == (3,)):
             raise UserError(
                 'Give the path of a scan, or {"image": array, "spacing": [lateral, axial, B-scan]} with an '
                 "(A-scan, depth, B-scan) array and its spacing in mm."
@@ -46,7 +47,7 @@ class ScanModel:
         # Through a file, an array meets the same checks of spacing and orientation as any scan.
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "array.nii")
-            nifti = nib.Nifti1Image(image, np.diag([*np.asarray(spacing), 1]), dtype=image.dtype)
+            nifti = nib.Nifti1Image(image, np.diag([*steps, 1]), dtype=image.dtype)
             nifti.header.set_xyzt_units("mm")
             nib.save(nifti, path)
             return self._segment_file(path, None)

@@ -15,7 +15,7 @@ class Fields(BaseModel):
 
 class InferFields(Fields):
     result_extension: Literal[".nii.gz", ".nii", ".nrrd"] = ".nii.gz"
-    result_dtype: Literal["uint8", "uint16", "int16", "int32", "float32"] | None = None
+    result_dtype: Literal["uint8"] | None = None
 
 
 class Segment(BaseModel):
@@ -27,12 +27,12 @@ class Segment(BaseModel):
 
 class LabelFields(Fields):
     label_info: list[Segment] | None = None
-    bscans: list[Annotated[int, Field(ge=0)]] | None = Field(None, min_length=1)
+    bscans: list[Annotated[int, Field(ge=0)]] | None = Field(default=None, min_length=1)
 
 
 class TrainFields(Fields):
     """None leaves a setting as it was in the served run."""
 
-    max_epochs: int = Field(5, ge=1, le=1000)
-    epoch_length: int | None = Field(None, ge=1, le=10_000)
-    learning_rate: float | None = Field(None, gt=0, le=1)
+    max_epochs: int = Field(default=5, ge=1, le=1000)
+    epoch_length: int | None = Field(default=None, ge=1, le=10_000)
+    learning_rate: float | None = Field(default=None, gt=0, le=1)

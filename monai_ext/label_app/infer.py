@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK
 from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 
 from monai_ext.classes import Classes
 from monai_ext.errors import UserError
-from monai_ext.files import atomic_path
 from monai_ext.io import write_mask
 from monai_ext.label_app.served import Served
 from monai_ext.label_app.uploads import calling
@@ -46,26 +44,10 @@ class Segment(InferTask):
         classes = predictor.model.classes
         if suffix == ".nrrd":
             classes = Classes(classes.names, range(len(classes)))
-        if dtype and np.array(classes.values).astype(dtype).tolist() != list(classes.values):
-            raise UserError(f"{dtype} cannot hold the label value {max(classes.values)}. Ask for uint16.")
+        if dtype == "uint8" and max(classes.values) > np.iinfo(np.uint8).max:
+            raise UserError(f"uint8 cannot hold the label value {max(classes.values)}. Leave result_dtype out.")
         volume = predictor.read(scan, self.spacing)
-        mask = classes.to_values(predictor.segment(volume))
-
         # The client saves the mask under this name, in a folder that it may share with others.
-        path = self.scratch / f"{uuid.uuid4().hex}{'.nii' if suffix == '.nrrd' else suffix}"
-        write_mask(mask.astype(dtype or mask.dtype, copy=False), volume, path)
-        if suffix == ".nrrd":
-            path = _as_nrrd(path)
+        path = self.scratch / f"{uuid.uuid4().hex}{suffix}"
+        write_mask(classes.to_values(predictor.segment(volume)), volume, path)
         return str(path), {"label_names": label_names(classes), "model_id": predictor.id}
-
-
-def _as_nrrd(nifti: Path) -> Path:
-    """Convert through ITK, which is how 3D Slicer places the scan itself."""
-    try:
-        with atomic_path(nifti.with_suffix(".nrrd")) as scratch:
-            SimpleITK.WriteImage(SimpleITK.ReadImage(nifti), scratch, useCompression=True)
-    except RuntimeError as error:
-        raise UserError("ITK cannot write this scan's grid as NRRD. Ask for .nii.gz.") from error
-    finally:
-        nifti.unlink()
-    return nifti.with_suffix(".nrrd")

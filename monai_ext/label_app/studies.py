@@ -91,11 +91,12 @@ class Studies(LocalDatastore):
             if max(fields.bscans) >= mask.shape[2]:
                 raise UserError(f"{image_id} has the B-scans 0 to {mask.shape[2] - 1}. Correct bscans.")
             mask[..., ~np.isin(file_indices(volume), fields.bscans)] = IGNORE
-        values = np.array(self._listed.classes.values + self._listed.ignore * (IGNORE + 1))[: IGNORE + 1]
+        values = np.full(IGNORE + 1, self._listed.ignore[0], np.uint16)
+        values[: len(self._listed.classes)] = self._listed.classes.values
 
         folder = Path(self._datastore.label_path(label_tag))
         path = folder / f"{image_id}.nii.gz"
-        write_mask(values.astype(np.min_scalar_type(values.max()))[mask], volume, path)
+        write_mask(values[mask], volume, path)
         for name in self._list_files(folder, None):
             if self._to_id(name)[0] == image_id and name != path.name:
                 (folder / name).rename(folder / f"{name}.replaced")

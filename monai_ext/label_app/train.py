@@ -52,6 +52,7 @@ class Adapt(TrainTask):
 
     def stop(self) -> dict[str, Any] | None:
         with self._starting:
-            if current := self.running():
-                current.stop()
-            return current and current.as_task()
+            if not (current := self.running()):
+                return None
+            current.stop()
+            return current.as_task()

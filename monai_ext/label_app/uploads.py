@@ -33,10 +33,10 @@ def check_upload(upload: UploadFile) -> None:
         )
     start = upload.file.read(MAX_HEADER_BYTES)
     upload.file.seek(0)
-    if start.startswith(b"NRRD"):
+    if name.lower().endswith(".nrrd"):
         header, *data = re.split(rb"\n\r?\n", start, maxsplit=1)
-        if not data or re.search(rb"(?i)data ?file", header):
-            raise UserError(f"{name}: its header is cut short or names another file. Save it as one .nrrd file.")
+        if not (header.startswith(b"NRRD") and data) or b"datafile" in b"".join(header.lower().split()):
+            raise UserError(f"{name}: its header is damaged or names another file. Save it as one .nrrd file.")
 
 
 @contextmanager

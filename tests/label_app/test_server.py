@@ -107,10 +107,11 @@ def test_slicer_gets_nrrd_on_the_grid_of_the_scan(server, entries, expected):
         assert getattr(mask, part)() == pytest.approx(getattr(scan, part)())
 
 
-def test_a_scan_can_come_with_the_request_or_in_a_session(server, entries, expected):
+def test_a_scan_can_come_with_the_request_or_in_a_session(server, entries, expected, home):
     client, scan = server.client(), str(entries["eye02"].image)
     assert np.array_equal(voxels(client.infer(MODEL, "", {}, file=scan)[0]), expected["eye02"])
-    session = client.create_session(scan)["session_id"]
+    SimpleITK.WriteImage(SimpleITK.ReadImage(scan), nrrd := str(home / "lent.nrrd"))
+    session = client.create_session(nrrd)["session_id"]
     assert np.array_equal(voxels(client.infer(MODEL, "Volume 1", {}, session_id=session)[0]), expected["eye02"])
     client.remove_session(session)
     assert server.request("POST", INFER, params={"session_id": session}).status_code == 404
