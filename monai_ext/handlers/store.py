@@ -49,7 +49,7 @@ class Store:
             _create_database(self.folder / DATABASE)
         client = MlflowClient(self.uri)
         if not (found := client.get_experiment_by_name(experiment)):
-            artifacts = self.folder and (self.folder / "mlartifacts").as_uri()
+            artifacts = (self.folder / "mlartifacts").as_uri() if self.folder else None
             try:
                 return client, client.create_experiment(experiment, artifacts)
             except MlflowException:

@@ -137,12 +137,12 @@ class Tracker:
         if self._pictured == self.trainer.state.epoch:
             return
         spacing = self.cache.view.pixel_mm[::-1]
-        rows = []
+        rows: list[np.ndarray] = []
         for scan in self.cache.validation[:PICTURED_SCANS] + self.cache.unlabeled[:PICTURED_SCANS]:
             bscans = scan.summary.graded_bscans or range(scan.summary.shape[2])
             [(band, truth, prediction)] = self.validator.segment(scan, [bscans[len(bscans) // 2]])
             masks = (truth.T if scan.labels else None, prediction.T)
-            rows.append(np.hstack([overlay(band.T, mask, spacing, width=640) for mask in masks]))
+            rows.append(np.hstack([np.asarray(overlay(band.T, mask, spacing, width=640)) for mask in masks]))
         sheet = Image.new("RGB", (max(row.shape[1] for row in rows), sum(len(row) for row in rows)))
         for index, row in enumerate(rows):
             sheet.paste(Image.fromarray(row), (0, sum(len(above) for above in rows[:index])))
