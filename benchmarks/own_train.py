@@ -49,7 +49,7 @@ def main(datalist: Path, output_dir: Path, recipe: str, warm_up: int, steps: int
     trainer.inferer = timed
     trainer.add_event_handler(IterationEvents.MODEL_COMPLETED, lambda: ends.append(now()))
     trainer.add_event_handler(
-        Events.ITERATION_COMPLETED(once=warm_up + steps), lambda: trainer.state.output["loss"].item()
+        Events.ITERATION_COMPLETED(once=warm_up + steps), lambda: trainer.state.output[0]["loss"].item()
     )
     workflow.run()
     seconds = between(ends[warm_up - 1], ends[-1])

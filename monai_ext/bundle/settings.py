@@ -50,7 +50,7 @@ RULES = {
     **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size"], COUNT),
     **dict.fromkeys(["seed", "workers"], INDEX),
     **dict.fromkeys(["learning_rate", "supervised_weight", "temperature"], POSITIVE),
-    **dict.fromkeys(["weight_decay", "cross_entropy", "teacher_weight", "slice_sigma_mm"], WEIGHT),
+    **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),
     **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob"], SHARE),
     **dict.fromkeys(["pretrain_share", "average_decay", "dropout"], PROPER_SHARE),
     **dict.fromkeys(["mlflow", "compile", "use_unlabeled", "use_target_labels"], SWITCH),

@@ -26,11 +26,13 @@ class SemiSupervisedTrainer(Trainer):
 
     A batch holds `image` and `label`, and may hold `target`, `image_pair` and `target_pair`: (N, 1, H, W), as uint8
     or from 0 to 1. A view that no active loss term needs is not computed, and a view that only the contrastive loss
-    needs passes through the encoder alone. `state.output` holds `loss` and each of its terms as tensors on the device.
+    needs passes through the encoder alone. `state.output[0]` holds `loss` and its terms, as tensors on the device; it is
+    a list because MONAI's `from_engine` expects one.
 
     Args:
         pairing: makes both views of each B-scan, on the device.
-        appearance: changes grey levels afterwards. The teacher has labelled the target by then, as `target_label`.
+        appearance: changes grey levels afterwards. The teacher has labelled the target by then, as `target_label`;
+            `reference` is the target as it was loaded.
         average: follows the UNet's weights, and labels the target as its teacher.
         pretrain_share: the share of the steps, at the start, that use the contrastive loss alone. The rest then
             fine-tune without it, from a fresh optimizer. With 0, the losses are trained jointly.
@@ -120,12 +122,12 @@ class SemiSupervisedTrainer(Trainer):
             self.data_loader.seek(self.state.iteration)
         super().run()
 
-    def _iteration(self, engine: Any, batchdata: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    def _iteration(self, engine: Any, batchdata: dict[str, torch.Tensor]) -> Any:
         # Searching for the best kernels pays for views of one size, but not for the varying bands of validation.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
             return self._step(batchdata)
 
-    def _step(self, batchdata: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    def _step(self, batchdata: dict[str, torch.Tensor]) -> Any:
         step = self.state.iteration - 1
         supervise = step >= self.pretrain_steps
         contrast = self.loss_function.contrastive is not None and not (supervise and self.pretrain_steps)
@@ -141,7 +143,7 @@ class SemiSupervisedTrainer(Trainer):
         embedded = (firsts + seconds)[len(segmented) :]
         with autocast(self.state.device, self.precision):
             outputs = self.inferer(_join(views, segmented), self._model, _join(views, embedded), contrast)
-        self.state.output = {}
+        self.state.output = [{}]
         self.fire_event(IterationEvents.FORWARD_COMPLETED)
 
         logits = _split(outputs["logits"], views, segmented) if supervise else {}
@@ -151,7 +153,7 @@ class SemiSupervisedTrainer(Trainer):
             target=(logits["target"], views["target_label"]) if teach else None,
             pairs={DOMAINS[k]: [v[view] for v in vectors for view in (k, pair_key(k))] for k in firsts if contrast},
         )
-        self.state.output = {name: term.detach() for name, term in terms.items()}
+        self.state.output = [{name: term.detach() for name, term in terms.items()}]
         self.fire_event(IterationEvents.LOSS_COMPLETED)
 
         self.optimizer.zero_grad()
@@ -175,13 +177,14 @@ class SemiSupervisedTrainer(Trainer):
         pairing.set_random_state(augment_seed)
         appearance.set_random_state(augment_seed + 1)
 
-        views = {}
-        for key in ("label", *needed):
-            if key in batch:
-                tensor = batch[key].to(self.state.device, non_blocking=True)
-                views[key] = tensor / 255 if key != "label" and tensor.dtype == torch.uint8 else tensor
-        views = pairing(views)
-        views = {key: views[key] for key in ("label", *needed)}
+        loaded = {}
+        for key in batch.keys() & {"label", "target", *needed}:
+            tensor = batch[key].to(self.state.device, non_blocking=True)
+            loaded[key] = tensor / 255 if key != "label" and tensor.dtype == torch.uint8 else tensor
+        paired = pairing({key: loaded[key] for key in ("label", *needed) if key in loaded})
+        views = {key: paired[key] for key in ("label", *needed)}
+        if "target" in loaded:
+            views["reference"] = loaded["target"]
         if teach:
             with autocast(self.state.device, self.precision):
                 views["target_label"] = self.average(views["target"]).max(1, keepdim=True).indices.to(torch.uint8)

@@ -50,7 +50,7 @@ class History:
 
     def _gather(self, engine: Any) -> None:
         self._step = engine.state.iteration
-        for name, term in engine.state.output.items():
+        for name, term in engine.state.output[0].items():
             self._terms[name].append(term)
         if self._step % self.interval == 0 or self._step % engine.state.epoch_length == 0:
             self._add_losses()

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from monai_ext.classes import IGNORE
-from monai_ext.ranks import sum_over_ranks
+from monai_ext.ranks import join_ranks, sum_over_ranks
 
 
 class LogDiceLoss(nn.Module):
@@ -15,12 +15,15 @@ class LogDiceLoss(nn.Module):
 
     Args:
         eps: in pixels.
+        per_image: take the ratio in each image, and the logarithm of their mean. An eye with a few small cysts then
+            counts as much as a flooded one; it wants an `eps` of some tens of pixels.
         cross_entropy: the weight of the mean cross-entropy of the graded pixels. The paper has none.
     """
 
-    def __init__(self, *, eps: float = 1.0, cross_entropy: float = 0.0) -> None:
+    def __init__(self, *, eps: float = 1.0, per_image: bool = False, cross_entropy: float = 0.0) -> None:
         super().__init__()
         self.eps = eps
+        self.per_image = per_image
         self.cross_entropy = cross_entropy
 
     def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
@@ -30,9 +33,9 @@ class LogDiceLoss(nn.Module):
         graded = labels != IGNORE
         truth = labels == torch.arange(logits.shape[1], device=labels.device).view(1, -1, 1, 1)
         p, y = log_p[:, 1:].exp() * graded, truth[:, 1:]
-        sums = torch.stack([(p * y).sum((0, 2, 3)), p.sum((0, 2, 3)) + y.sum((0, 2, 3))])
-        overlap, total = sum_over_ranks(sums)
-        loss = -torch.log((2 * overlap + self.eps) / (total + self.eps)).mean()
+        sums = join_ranks(torch.stack([(p * y).sum((2, 3)), p.sum((2, 3)) + y.sum((2, 3))], 1))
+        overlap, total = (sums if self.per_image else sums.sum(0, keepdim=True)).unbind(1)
+        loss = -((2 * overlap + self.eps) / (total + self.eps)).mean(0).log().mean()
         if self.cross_entropy:
             likelihood, pixels = sum_over_ranks(torch.stack([(log_p * truth).sum(), graded.sum()]))
             loss = loss - self.cross_entropy * likelihood / pixels.clamp(min=1)

@@ -2,6 +2,7 @@
 
 from monai_ext.transforms.colour import RandColourJitterd
 from monai_ext.transforms.crop import RandBandCropd
+from monai_ext.transforms.cysts import RandCystsd
 from monai_ext.transforms.histogram import RandHistogramMatchd
 from monai_ext.transforms.pairs import RandAugmentPaird, RandCombinedPaird, RandSlicePaird
 from monai_ext.transforms.shading import RandShadingd
@@ -14,6 +15,7 @@ __all__ = [
     "RandBandCropd",
     "RandColourJitterd",
     "RandCombinedPaird",
+    "RandCystsd",
     "RandHistogramMatchd",
     "RandShadingd",
     "RandSlicePaird",

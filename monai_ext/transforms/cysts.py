@@ -47,7 +47,8 @@ class RandCystsd(Randomizable, MapTransform):
         labels: the key of the (N, 1, H, W) class indices, by the key of their images. The first gives the outlines.
         index: the class of cysts; with None, nothing is changed.
         axial_mm: the height of a pixel.
-        contrast_prob: the probability that an image's own cysts lose a share from U(*contrast) of their signal.
+        contrast_prob: the probability that an image's own cysts lose a share from U(*contrast) of their signal;
+            a negative share makes them turbid.
         paste_prob: the probability that an image gets further cysts.
     """
 
@@ -55,11 +56,11 @@ class RandCystsd(Randomizable, MapTransform):
         self,
         labels: Mapping[str, str],
         *,
-        index: int | None,
+        index: int | None = None,
         axial_mm: float,
-        contrast: tuple[float, float] = (0.0, 1.0),
+        contrast: tuple[float, float] = (-0.6, 1.0),
         contrast_prob: float = 0.5,
-        darken: tuple[float, float] = (0.55, 0.95),
+        darken: tuple[float, float] = (0.45, 0.95),
         paste_prob: float = 0.5,
     ) -> None:
         MapTransform.__init__(self, list(labels), allow_missing_keys=True)

@@ -17,7 +17,7 @@ from monai_ext.transforms.view import FLOOR
 class RandWarpd(Randomizable, MapTransform):
     """Flip, shift, zoom and shear B-scans, each by its own draw, in one resampling.
 
-    Each key holds one (1, H, W) image or an (N, 1, H, W) batch. What comes in from outside is empty, and ungraded.
+    Each key holds one (1, H, W) image or an (N, 1, H, W) batch.
 
     Args:
         labels: the key of the class indices that move with an image, by the image's key.
@@ -26,6 +26,7 @@ class RandWarpd(Randomizable, MapTransform):
         zoom: the magnification is drawn from U(*zoom).
         stretch: depth is magnified by a further exp(U(-stretch, stretch)).
         shear: columns slide in depth by U(-shear, shear) rows a column, as in a tilted scan.
+        mirror: what comes in from outside mirrors the image and its label, rather than being empty and ungraded.
     """
 
     def __init__(
@@ -38,11 +39,13 @@ class RandWarpd(Randomizable, MapTransform):
         zoom: Sequence[float] = (1.0, 1.5),
         stretch: float = 0.0,
         shear: float = 0.0,
+        mirror: bool = False,
         allow_missing_keys: bool = False,
     ) -> None:
         MapTransform.__init__(self, keys, allow_missing_keys)
         self.labels: Mapping[Any, str] = labels or {}
         self.flip, self.shift, self.zoom, self.stretch, self.shear = flip, shift, zoom, stretch, shear
+        self.padding = "reflection" if mirror else "zeros"
 
     def draw(self, count: int, aspect: float) -> np.ndarray:
         """(count, 2, 3) maps from output to input coordinates, both from -1 to 1. `aspect` is W / H."""
@@ -61,12 +64,15 @@ class RandWarpd(Randomizable, MapTransform):
             grid = affine_grid(
                 beside(images, self.draw(len(images), images.shape[3] / images.shape[2])), *images.shape[2:]
             )
-            result[key] = _sample(images, grid, "bilinear", FLOOR).reshape(data[key].shape)
+            result[key] = self._sample(images, grid, "bilinear", FLOOR).reshape(data[key].shape)
             if (label_key := self.labels.get(key)) in data:
                 labels = as_batch(data[label_key])
-                moved = _sample(labels.float(), grid, "nearest", IGNORE)
+                moved = self._sample(labels.float(), grid, "nearest", IGNORE)
                 result[label_key] = moved.to(labels.dtype).reshape(data[label_key].shape)
         return result
+
+    def _sample(self, images: torch.Tensor, grid: torch.Tensor, mode: str, fill: float) -> torch.Tensor:
+        return functional.grid_sample(images - fill, grid, mode, self.padding, align_corners=False).add_(fill)
 
 
 def affine_grid(maps: torch.Tensor, height: int, width: int) -> torch.Tensor:
@@ -74,7 +80,3 @@ def affine_grid(maps: torch.Tensor, height: int, width: int) -> torch.Tensor:
     x, y = ((torch.arange(n, device=maps.device) * 2 + 1) / n - 1 for n in (width, height))
     maps = maps[:, :, :, None, None]
     return ((maps[:, :, 0] * x + maps[:, :, 2]) + maps[:, :, 1] * y[:, None]).permute(0, 2, 3, 1)
-
-
-def _sample(images: torch.Tensor, grid: torch.Tensor, mode: str, fill: float) -> torch.Tensor:
-    return functional.grid_sample(images - fill, grid, mode=mode, align_corners=False).add_(fill)

@@ -11,6 +11,7 @@ from monai_ext.data.datalist import load_datalist
 from monai_ext.data.phantom import write_phantom
 
 CONTRASTIVE = {"supervised", "contrastive_source", "contrastive_target"}
+PAPER = ("baseline", "segclr", "segsiam", "simclr", "simsiam")
 TERMS = {
     "default": {"supervised", "teacher"},
     "baseline": {"supervised"},
@@ -23,6 +24,9 @@ TERMS = {
     "segsiam": CONTRASTIVE,
     "simclr": CONTRASTIVE,
     "simsiam": CONTRASTIVE,
+    "contrastive": CONTRASTIVE | {"teacher"},
+    "no_teacher": {"supervised"},
+    **{name: {"supervised", "teacher"} for name in ("no_cysts", "no_histogram", "no_lighting", "batch_dice")},
     "full_size": {"supervised", "teacher"},
 }
 
@@ -41,7 +45,7 @@ def tiny_list(tmp_path_factory):
 def runs(tiny_list, quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipes")
     for recipe in TERMS:
-        launch.train(tiny_list, folder / recipe, recipe, **quick, workers=0)
+        launch.train(tiny_list, folder / recipe, recipe, **quick, workers=0, compile=False)
     return folder
 
 
@@ -63,8 +67,8 @@ def test_no_two_recipes_are_the_same(runs):
 
 def test_the_papers_recipes_differ_only_in_their_method():
     method = {"head", "predictor", "contrastive_loss", "pretrain_share", "select_start", "use_unlabeled"}
-    method |= {"target_batch_size", "pairing"}
-    overlays = [json.loads(recipe_files(name)[0].read_text()) for name in TERMS if name.isalpha() and name != "default"]
+    method |= {"target_batch_size", "pairing", "epochs"}
+    overlays = [json.loads(recipe_files(name)[0].read_text()) for name in PAPER]
     shared = [{key: value for key, value in overlay.items() if key not in method} for overlay in overlays]
     assert shared == [shared[0]] * 5
 

@@ -39,7 +39,7 @@ def build(batch, steps=1, contrastive=True, teacher_weight=0.0, **arguments):
 
 def terms_by_step(trainer):
     seen = []
-    trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: seen.append(set(trainer.state.output) - {"loss"}))
+    trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: seen.append(set(trainer.state.output[0]) - {"loss"}))
     trainer.run()
     return seen
 
@@ -52,7 +52,7 @@ def test_a_step_has_the_gradient_of_the_papers_loss(batch):
     expected = contrast / 2 + 20 * LogDiceLoss()(plain.unet(batch["image"]), batch["label"])
     expected.backward()
     trainer.run()
-    assert trainer.state.output["loss"].item() == pytest.approx(expected.item(), rel=1e-5)
+    assert trainer.state.output[0]["loss"].item() == pytest.approx(expected.item(), rel=1e-5)
     for ours, theirs in zip(trainer.network.parameters(), plain.parameters(), strict=True):
         assert torch.allclose(ours.grad, theirs.grad, rtol=1e-3, atol=1e-4)
 

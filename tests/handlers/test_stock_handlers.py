@@ -7,7 +7,7 @@ import pytest
 from monai_ext.errors import UserError
 from tests.resilience.events import record, stop_at, train
 
-LOSS = "$lambda output: output['loss']"
+LOSS = "$monai.handlers.from_engine(['loss'], first=True)"
 
 
 def overlay(folder, config):

@@ -49,3 +49,12 @@ def test_nothing_graded_costs_nothing():
 def test_an_absent_class_costs_the_log_of_its_false_positives():
     loss = LogDiceLoss()(torch.zeros(1, 2, 4, 5), torch.zeros(1, 1, 4, 5))
     assert loss.item() == pytest.approx(math.log(1 + 20 * 0.5))
+
+
+def test_per_image_a_missed_small_cyst_costs_as_much_as_a_large_one():
+    labels = torch.zeros(2, 1, 20, 20, dtype=torch.uint8)
+    labels[0], labels[1, :, :2, :2] = 1, 1
+    logits = torch.full((2, 2, 20, 20), 30.0)
+    logits[0, 0] = logits[1, 1] = 0
+    assert LogDiceLoss(eps=1e-6)(logits, labels).item() == pytest.approx(-math.log(800 / 804), abs=1e-5)
+    assert LogDiceLoss(eps=1e-6, per_image=True)(logits, labels).item() == pytest.approx(math.log(2), abs=1e-5)
