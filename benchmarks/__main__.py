@@ -66,7 +66,9 @@ class Benchmark:
             grid = {"view_size": [size, size], "pixel_mm": [2 / size, 6 / size], "channels": FIVE_LEVELS}
             # What the `full_size` recipe uses on a GPU; a CPU has no core to spare.
             speed = {"workers": 4, "compile": True} if cuda else {}
-            ours = self.train_steps("segclr", steps, batch_size=batch, target_batch_size=batch, **grid, **speed)
+            ours = self.train_steps(
+                "segclr+group_norm", steps, batch_size=batch, target_batch_size=batch, **grid, **speed
+            )
             peer = measure("-m", "benchmarks.peer_train", self.datalist, size, batch, *steps)
             rates = [2 * batch / figures(measured)["seconds"] for measured in (ours, peer)]
             cells = [f"{rate:.1f} B-scans/s, {m.peak_gb:.2f} GB" for rate, m in zip(rates, (ours, peer), strict=True)]

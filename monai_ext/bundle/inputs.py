@@ -13,12 +13,13 @@ from monai_ext.bundle.model import Model
 from monai_ext.classes import IGNORE, Classes
 from monai_ext.data.cases import read_classes
 from monai_ext.data.datalist import load_datalist
-from monai_ext.data.entries import SECTIONS, DataList
+from monai_ext.data.entries import SECTIONS, DataList, Entry
 from monai_ext.data.splits import for_training
 from monai_ext.errors import UserError
 from monai_ext.io import find_scans, read_volume
 from monai_ext.ranks import wait_for_all
 from monai_ext.reports.predictions import PredictionFolder
+from monai_ext.transforms import RetinaView
 
 
 def open_datalist(folder: str | Path, datalist: str | Path | None) -> DataList | None:
@@ -49,12 +50,16 @@ def training_data(
     return datalist if use_unlabeled else replace(datalist, unlabeled=())
 
 
-def start_from(network: nn.Module, run: str | Path | None, classes: Classes) -> nn.Module:
+def start_from(network: nn.Module, run: str | Path | None, classes: Classes, view: RetinaView) -> nn.Module:
     """`network`, with the weights of an earlier run if one is given."""
     if run is None:
         return network
     model = Model(run)
     _require_same_classes(model, classes, "The data list")
+    if model.view.pixel_mm != view.pixel_mm:
+        raise UserError(
+            f"{run}: was trained with pixel_mm {list(model.view.pixel_mm)}. Use the same, to start from it."
+        )
     return model.load_into(network)
 
 
@@ -74,15 +79,19 @@ def pending_scans(results: PredictionFolder, spacing: Sequence[float] | None) ->
 
 
 def scored_scans(datalist: DataList, section: str, model: Model) -> list[dict[str, Any]]:
-    """The items of an evaluation: the labelled entries of one section."""
+    """The items of an evaluation."""
     _require_same_classes(model, datalist.classes, str(datalist.path))
+    return [{"entry": entry} for entry in labelled_entries(datalist, section)]
+
+
+def labelled_entries(datalist: DataList, section: str) -> list[Entry]:
     if section not in SECTIONS:
         raise UserError(f"There is no section {section!r}. Choose one of {', '.join(SECTIONS)}.")
     if section == "validation" and not datalist.validation:
         datalist = for_training(datalist)
-    if not (items := [{"entry": entry} for entry in getattr(datalist, section) if entry.label]):
+    if not (entries := [entry for entry in getattr(datalist, section) if entry.label]):
         raise UserError(f"{datalist.path}: the {section} section has no labelled scan. Choose another with --section.")
-    return items
+    return entries
 
 
 class LoadCased:

@@ -11,6 +11,8 @@ from os import PathLike
 from pydoc import locate
 from typing import Any
 
+from monai.bundle import ConfigParser
+
 from monai_ext.bundle.locations import CONFIGS
 from monai_ext.bundle.text import flatten
 from monai_ext.bundle.workflow import running_workflow
@@ -40,6 +42,7 @@ PROPER_SHARE: Rule = "a number from 0 to below 1", lambda value: _is_number(valu
 PIXEL: Rule = "a size in mm from 0.001 to 0.1", lambda value: _is_number(value) and 0.001 <= value <= 0.1
 SWITCH: Rule = "True or False, with a capital letter", lambda value: type(value) is bool
 PRECISION: Rule = "auto, float32 or bfloat16", lambda value: value in ("auto", "float32", "bfloat16")
+COMPONENT: Rule = "null, a component or a reference such as @heads::c_pool", lambda value: value is None
 # `monai.bundle run` reads 2024_01 as a number, and rewrites # to ::.
 PATH: Rule = (
     "a path without # that does not read as a number; put ./ in front, or use the segclr-oct command",
@@ -59,6 +62,7 @@ RULES = {
     "pixel_mm": _list_of(PIXEL, 2, 2),
     "channels": _list_of(COUNT, 2, 8),
     "precision": PRECISION,
+    **dict.fromkeys(["head", "predictor", "contrastive_loss"], COMPONENT),
 }
 
 
@@ -71,8 +75,9 @@ def check_settings(config_name: str) -> None:
     if (workflow := running_workflow()) is None:
         return
     config = {key: value for key, value in workflow.parser.get().items() if key != "_meta_"}
-    known = json.loads((CONFIGS / config_name).read_text(encoding="utf-8")).keys()
-    raise_all([*_unknown_settings(config, list(known)), *_bad_values(config), *_bad_arguments(config)])
+    shipped = json.loads((CONFIGS / config_name).read_text(encoding="utf-8"))
+    problems = [*_unknown_settings(config, shipped), *_bad_values(config), *_bad_arguments(config)]
+    raise_all(problems or [*_bad_references(config), *_idle_settings(config, shipped)])
 
 
 def require(**settings: Any) -> None:
@@ -87,12 +92,36 @@ def require(**settings: Any) -> None:
     raise_all([f"--{name} is missing." for name, value in settings.items() if not value])
 
 
-def _unknown_settings(config: dict[str, Any], known: list[str]) -> Iterator[str]:
+def _ids(config: dict[str, Any]) -> list[str]:
+    """The top-level ids, and those in a plain group such as `train`."""
+    groups = {name: group for name, group in config.items() if isinstance(group, dict) and "_target_" not in group}
+    return [*config, *(f"{name}::{key}" for name, group in groups.items() for key in group)]
+
+
+def _unknown_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[str]:
     # An id of the user's own is fine as soon as something refers to it.
-    used = set(re.findall(r"@(\w+)", json.dumps(config, default=str)))
-    for key in sorted(config.keys() - {*known, *used, "finalize", "save_execute_config"}):
-        close = get_close_matches(key, known, 1)
-        yield f"There is no setting {key!r}." + (f" Did you mean {close[0]!r}?" if close else " See docs/train.md.")
+    used = re.findall(r"@(\w+(?:::\w+)?)", json.dumps(config, default=str))
+    known = [*_ids(shipped), "finalize", "save_execute_config"]
+    for key in _ids(config):
+        group = key.partition("::")[0]
+        own = key in used or any(reference.startswith(f"{key}::") for reference in used)
+        if key not in known and not own and (group == key or group in shipped):
+            close = get_close_matches(key.rpartition("::")[2], known, 1)
+            yield f"There is no setting {key!r}. " + (f"Did you mean {close[0]!r}?" if close else "See docs/train.md.")
+
+
+def _bad_references(config: dict[str, Any]) -> Iterator[str]:
+    parser = ConfigParser(config)
+    for key, value in flatten(config).items():
+        if isinstance(value, str) and re.fullmatch(r"@\w[\w:]*", value) and value[1:] not in parser:
+            yield f"{key} refers to {value}, which the config does not have."
+
+
+def _idle_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[str]:
+    if "contrastive_loss" in shipped and config["contrastive_loss"] is None:
+        for key in ("head", "predictor", "temperature", "slice_sigma_mm"):
+            if config[key] != shipped[key]:
+                yield f"{key} has no effect without a contrastive loss. Start from a recipe such as segclr."
 
 
 def _bad_values(config: dict[str, Any]) -> Iterator[str]:

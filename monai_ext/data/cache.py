@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from monai_ext.io import scan_files
 from monai_ext.ranks import rank, world_size
 from monai_ext.transforms.view import CHUNK, RetinaView, middle_rows
 
-VERSION = 2  # of the files and of the view's algorithm: a change leaves older entries unused
+VERSION = 3  # of the files and of the view's algorithm: a change leaves older entries unused
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class CachedScan:
 class SliceCache:
     """The training, validation and unlabelled scans of a data list, checked and ready to sample.
 
-    No other section is opened. A file that has changed, and a cache entry that is damaged, are decoded again.
+    Test scans are read without their labels, only to refuse copies of them in those sections.
+    A file that has changed, and a cache entry that is damaged, are decoded again.
 
     Args:
         folder: shared between runs; by default `segclr-oct` in the user's cache folder.
@@ -78,7 +79,8 @@ class SliceCache:
         user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.folder = Path(folder) if folder else user_cache / "segclr-oct"
 
-        scans = self._load([*datalist.training, *datalist.validation, *datalist.unlabeled])
+        tested = [replace(entry, label=None, other_labels=()) for entry in datalist.test]
+        scans = self._load([*datalist.training, *datalist.validation, *datalist.unlabeled, *tested])
         self.training = [scans[entry] for entry in datalist.training]
         self.validation = [scans[entry] for entry in datalist.validation]
         self.unlabeled = [scans[entry] for entry in datalist.unlabeled]

@@ -100,6 +100,15 @@ def cautions(datalist: DataList, summaries: Mapping[Path, ScanSummary]) -> list[
     if voxels is not None and voxels[1:].any():
         absent = (name for index, name in datalist.classes.foreground.items() if not voxels[index])
         notes += [f"No training mask holds the class {name!r}, so the model cannot learn it." for name in absent]
+        held_out = _class_voxels(datalist.validation, summaries)
+        if held_out is not None:
+            unseen = (
+                name for index, name in datalist.classes.foreground.items() if voxels[index] and not held_out[index]
+            )
+            notes += [
+                f"No validation mask holds the class {name!r}, so it has no say in the model's choice."
+                for name in unseen
+            ]
     if unscored := sum(entry.label is None for entry in datalist.test):
         notes.append(f"{unscored} of {len(datalist.test)} test scans have no label and cannot be evaluated.")
     copies = defaultdict(set)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,12 +23,17 @@ class RetinaInferer(Inferer):
         self.precision = precision
 
     def __call__(  # type: ignore[override]
-        self, inputs: Volume, network: Network, bscans: Sequence[int] | None = None, **kwargs: Any
+        self, inputs: Volume, network: Network, bscans: Sequence[int] | None = None, blank: list[int] | None = None
     ) -> np.ndarray:
-        """Segment the B-scans with these indices, or all; the others stay background."""
+        """Segment the B-scans with these indices, or all; the others stay background.
+
+        So do those that show no retina, whose indices are added to `blank`.
+        """
         mask = np.zeros(inputs.voxels.shape[::-1], np.uint8)
         for bscan, bands, index, probabilities in self.scan_probabilities(inputs, network, bscans):
             bands.restore(index, probabilities, mask[bscan])
+            if blank is not None and not bands.found[index]:
+                blank.append(bscan)
         return mask.T
 
     def scan_probabilities(

@@ -1,7 +1,9 @@
 """The engine that prediction and evaluation share."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -74,7 +76,12 @@ class ScanSegmenter(Evaluator):
     def _iteration(self, engine: Any, batchdata: dict[str, Any]) -> dict[str, Any]:
         self.state.output = dict(batchdata)
         if "error" not in batchdata:
-            self.state.output["pred"] = self.inferer(batchdata["image"], self.network, batchdata.get("bscans"))
+            volume, blank = batchdata["image"], list[int]()
+            self.state.output["pred"] = self.inferer(volume, self.network, batchdata.get("bscans"), blank)
+            if blank:
+                note = f"No retina was found in {len(blank)} of its B-scans, which count as free of fluid."
+                logging.getLogger(__name__).warning("%s: %s", volume.path, note)
+                self.state.output["image"] = replace(volume, notes=(*volume.notes, note))
             self.fire_event(IterationEvents.FORWARD_COMPLETED)
             self.fire_event(IterationEvents.MODEL_COMPLETED)
         return self.state.output

@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from monai_ext.data.batches import StepLoader, step_seeds
 from monai_ext.engines.hardware import autocast
 from monai_ext.errors import UserError
-from monai_ext.losses import JointLoss
+from monai_ext.losses import JointLoss, SimSiamLoss
 from monai_ext.networks import SegCLRNet, WeightAverage
 from monai_ext.ranks import average_buffers, world_size
 from monai_ext.transforms.pairs import pair_key
@@ -26,8 +26,8 @@ class SemiSupervisedTrainer(Trainer):
 
     A batch holds `image` and `label`, and may hold `target`, `image_pair` and `target_pair`: (N, 1, H, W), as uint8
     or from 0 to 1. A view that no active loss term needs is not computed, and a view that only the contrastive loss
-    needs passes through the encoder alone. `state.output[0]` holds `loss` and its terms, as tensors on the device; it is
-    a list because MONAI's `from_engine` expects one.
+    needs passes through the encoder alone. `state.output[0]` holds `loss` and its terms, as tensors on the device;
+    it is a list because MONAI's `from_engine` expects one.
 
     Args:
         pairing: makes both views of each B-scan, on the device.
@@ -68,6 +68,8 @@ class SemiSupervisedTrainer(Trainer):
             raise UserError("pretrain_share needs a contrastive loss. Start from the recipe simclr or simsiam.")
         if loss_function.contrastive is not None and network.head is None:
             raise UserError("A contrastive loss needs a projection head. Set head, for instance to @heads::c_ch.")
+        if isinstance(loss_function.contrastive, SimSiamLoss) != (network.predictor is not None):
+            raise UserError("SimSiam's loss needs a predictor, and no other loss takes one. Set both or neither.")
         device = torch.device(device)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizer = optimizer

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from monai_ext.errors import UserError
 from monai_ext.ranks import join_ranks
 
 
@@ -20,6 +21,8 @@ class NTXentLoss(nn.Module):
 
     def forward(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
         views = functional.normalize(torch.cat([join_ranks(first.float()), join_ranks(second.float())]), dim=1)
+        if len(views) < 4:
+            raise UserError("NT-Xent needs two B-scans of a domain at least. Raise batch_size and target_batch_size.")
         index = torch.arange(len(views), device=views.device)
         similarity = (views @ views.T / self.temperature).masked_fill(index[:, None] == index, -torch.inf)
         return functional.cross_entropy(similarity, index.roll(len(views) // 2))

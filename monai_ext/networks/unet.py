@@ -6,8 +6,11 @@ from typing import Any
 
 import torch
 from monai.networks.blocks import Convolution
+from monai.networks.layers import get_norm_layer
 from torch import nn
 from torch.nn import functional
+
+from monai_ext.errors import UserError
 
 
 class UNet(nn.Module):
@@ -34,6 +37,15 @@ class UNet(nn.Module):
     ) -> None:
         super().__init__()
         self.channels = tuple(channels)
+
+        try:
+            for count in channels:
+                get_norm_layer(norm, 2, count)
+        except (TypeError, ValueError, AssertionError) as error:
+            raise UserError(
+                f"norm {norm!r} does not suit the channels {list(channels)} ({error}). "
+                'Use batch, instance, or ["group", {"num_groups": 4}] with multiples of 4.'
+            ) from error
 
         def block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
             act = ("relu", {"inplace": True})

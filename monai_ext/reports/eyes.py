@@ -51,6 +51,8 @@ def find_eyes(scans: Sequence[Path], fovea: str | None, laterality: str | None) 
     ):
         if text is None:
             continue
+        # MONAI's command line reads 250,60 as a tuple.
+        text = ",".join(map(str, text)) if isinstance(text, tuple | list) else str(text)
         if text.lower().endswith((".csv", ".tsv", ".txt")):
             stated = {scan: parse(cells, where) for scan, cells, where in _match_rows(Path(text), columns, scans)}
         else:

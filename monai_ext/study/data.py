@@ -3,14 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from monai_ext.bundle.inputs import scored_scans
-from monai_ext.bundle.locations import BUNDLE
-from monai_ext.bundle.model import Model
+from monai_ext.bundle.inputs import labelled_entries
 from monai_ext.data.datalist import Entry, load_datalist
 from monai_ext.errors import UserError
 from monai_ext.io import scan_files
@@ -28,9 +25,7 @@ class StudyData:
     def __init__(self, path: Path, section: str) -> None:
         self.path, self.section = path, section
         self.listed = listed = load_datalist(path)
-        # No run exists yet, so the bundle's own model stands in for one.
-        stand_in = Model(BUNDLE)
-        scored = [item["entry"] for item in scored_scans(replace(listed, classes=stand_in.classes), section, stand_in)]
+        scored = labelled_entries(listed, section)
         self.shown = _by_domain(listed.unlabeled) | _by_domain(scored)
 
         self.digests = {"classes": _digest([listed.classes.names, listed.classes.values, listed.ignore])}

@@ -1,5 +1,6 @@
 """Varying the place, size and contrast of intraretinal cysts, of which a few labelled eyes show only a narrow range."""
 
+import logging
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -14,7 +15,9 @@ from monai_ext.transforms.texture import blur
 from monai_ext.transforms.view import FLOOR, PEAK
 from monai_ext.transforms.warp import affine_grid
 
-CYST_NAMES = re.compile(r"ir[fc]s?|.*cyst.*|intra[\W_]?retinal[\W_]?fluid", re.IGNORECASE)
+CYST_NAMES = re.compile(
+    r"(?!.*sub).*((?<![a-z])(ir[fc]s?|cm[eo])(?![a-z])|cyst|intra[\W_]?retinal(?!.*(foci|hrf))).*", re.IGNORECASE
+)
 TISSUE = FLOOR + 0.3 * (PEAK - FLOOR)
 # No cyst is pasted this close to the inner surface or to the pigment epithelium, where other lesions lie.
 INNER_MM, OUTER_MM = 0.032, 0.096
@@ -22,7 +25,11 @@ INNER_MM, OUTER_MM = 0.032, 0.096
 
 def cyst_class(classes: Classes) -> int | None:
     """The index of the class whose name says intraretinal fluid, such as IRF, IRC or cysts."""
-    return next((index for index, name in classes.foreground.items() if CYST_NAMES.fullmatch(name.strip())), None)
+    index = next((index for index, name in classes.foreground.items() if CYST_NAMES.fullmatch(name)), None)
+    if index is None:
+        note = "Note: no class is named IRF, so cysts are not varied. If one is intraretinal fluid, name it so."
+        logging.getLogger(__name__).warning(note)
+    return index
 
 
 def retina_bounds(images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -68,7 +68,7 @@ class RandAugmentPaird(Randomizable, MapTransform):
         views = [*self.keys, *map(pair_key, self.keys)]
         if transforms is None:
             transforms = [
-                RandWarpd(views, labels={"image": "label"} if labels is None else labels, allow_missing_keys=True),
+                RandWarpd(views, labels=labels or {"image": "label"}, mirror=True, allow_missing_keys=True),
                 RandColourJitterd(views, allow_missing_keys=True),
             ]
         self.augment = Compose(transforms)

@@ -10,7 +10,7 @@ from monai.transforms import Transform
 from torch.nn import functional
 
 from monai_ext.classes import IGNORE
-from monai_ext.transforms.retina import find_retina, find_void
+from monai_ext.transforms.retina import find_borders, find_retina
 from monai_ext.volume import Spacing
 
 FLOOR, PEAK = 0.1, 0.65
@@ -27,6 +27,7 @@ class Bands:
     Attributes:
         images: (B-scan, row, column) uint8, as tall as the tallest band; each band is centred in it.
         heights: (B-scan,), the rows of each B-scan's own band.
+        found: (B-scan,), whether it shows a retina. The band of a blink is blank.
         centres: (B-scan, column), the row of the resampled B-scan that lies in the middle of the band.
         depth: the rows of a resampled B-scan.
         native: (depth, A-scan), the size of the input.
@@ -34,6 +35,7 @@ class Bands:
 
     images: torch.Tensor
     heights: list[int]
+    found: list[bool]
     centres: torch.Tensor
     depth: int
     native: tuple[int, int]
@@ -50,7 +52,7 @@ class Bands:
         lead = probabilities[1:] - probabilities[:1]
         # Interpolation cannot make fluid where no pixel holds any, so only the box around it is resampled.
         rows, columns = (lead.amax(0) > 0).nonzero(as_tuple=True)
-        if not len(rows):
+        if not len(rows) or not self.found[index]:
             return
         tops = self.centres[index] - lead.shape[1] // 2
         rows = rows + tops[columns]
@@ -87,19 +89,19 @@ class RetinaView(Transform):
         depth = max(1, round(native[0] * spacing.axial / self.pixel_mm[0]))
         width = max(1, round(native[1] * spacing.lateral / self.pixel_mm[1]))
         images = torch.from_numpy(bscans.astype(np.float32, order="C")).to(device)
-        darkest, brightest = images.amin((1, 2), keepdim=True), images.amax((1, 2), keepdim=True)
         images = functional.interpolate(images[:, None], (depth, width), mode="bilinear", antialias=True)[:, 0]
 
-        void = find_void(images, darkest, brightest)
-        retina = find_retina(images, void, self.pixel_mm)
+        borders, white = find_borders(images)
+        retina = find_retina(images, borders, white, self.pixel_mm)
         heights = (torch.ceil(retina.extent / HEIGHT_STEP) * HEIGHT_STEP).clamp(min=self.height).long().tolist()
         centres = retina.centre.round().long()
 
         floor, contrast = retina.floor[:, None, None], (retina.peak - retina.floor)[:, None, None]
-        images = images.sub_(floor).masked_fill_(void, 0)
+        images = images.sub_(floor).masked_fill_(borders, 0)
         bands = _shift_columns(images, centres - max(heights) // 2, max(heights), 0)
         bands = FLOOR + (PEAK - FLOOR) * bands / contrast.where(contrast > 0, torch.inf)
-        return Bands(bands.clamp_(0, 1).mul_(255).round_().to(torch.uint8), heights, centres, depth, native)
+        found = (retina.peak > retina.floor).tolist()
+        return Bands(bands.clamp_(0, 1).mul_(255).round_().to(torch.uint8), heights, found, centres, depth, native)
 
 
 def middle_rows(total: int, height: int) -> slice:

@@ -21,6 +21,7 @@ TERMS = {
     "segclr+p_slice": CONTRASTIVE,
     "segclr+c_pool": CONTRASTIVE,
     "segclr+source_only": {"supervised", "contrastive_source"},
+    "segclr+group_norm": CONTRASTIVE,
     "segsiam": CONTRASTIVE,
     "simclr": CONTRASTIVE,
     "simsiam": CONTRASTIVE,
@@ -66,8 +67,7 @@ def test_no_two_recipes_are_the_same(runs):
 
 
 def test_the_papers_recipes_differ_only_in_their_method():
-    method = {"head", "predictor", "contrastive_loss", "pretrain_share", "select_start", "use_unlabeled"}
-    method |= {"target_batch_size", "pairing", "epochs"}
+    method = {"head", "predictor", "contrastive_loss", "pretrain_share", "use_unlabeled", "pairing", "epochs"}
     overlays = [json.loads(recipe_files(name)[0].read_text()) for name in PAPER]
     shared = [{key: value for key, value in overlay.items() if key not in method} for overlay in overlays]
     assert shared == [shared[0]] * 5

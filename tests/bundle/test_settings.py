@@ -29,6 +29,12 @@ from monai_ext.errors import UserError
         ({"netwrk::channels": [4, 8]}, "nested setting"),
         ({"pretrain_share": 0.5}, "needs a contrastive loss"),
         ({"contrastive_loss": "@contrastive_losses::nt_xent"}, "needs a projection head"),
+        ({"train::batch_size": 2}, "no setting 'train::batch_size'. Did you mean 'batch_size'"),
+        ({"temperature": 0.1}, "no effect without a contrastive loss"),
+        ({"head": "c_pool"}, "a reference such as @heads::c_pool"),
+        ({"head": "@heads::cpool"}, "refers to @heads::cpool"),
+        ({"head": "@heads::c_ch", "contrastive_loss": "@contrastive_losses::simsiam"}, "needs a predictor"),
+        ({"norm": "group"}, "does not suit the channels"),
         ({"seed": -1, "batch": 2}, "2 problems"),
     ],
 )
@@ -86,3 +92,16 @@ def test_class_names_and_paths_stay_text(tiny_list, quick, tmp_path):
     paths = {"datalist": folder / "list.json", "output_dir": folder / "out"}
     launch.run_configs([folder / "run/configs/evaluate.json"], paths)
     assert json.loads((folder / "out/summary.json").read_text())["classes"] == names[1:]
+
+
+def test_a_copy_of_a_training_scan_among_the_test_scans_stops_training(tiny_list, quick, tmp_path):
+    datalist = load_datalist(tiny_list)
+    copy = replace(datalist.test[0], image=shutil.copy(datalist.training[0].image, tmp_path / "copy.nii.gz"))
+    replace(datalist, test=(copy,)).save(tmp_path / "list.json")
+    with pytest.raises(UserError, match="hold the same scan"):
+        launch.train(tmp_path / "list.json", tmp_path / "run", **quick)
+
+
+def test_weights_of_another_grid_are_refused(trained_run, tiny_list, quick, tmp_path):
+    with pytest.raises(UserError, match="was trained with pixel_mm"):
+        launch.train(tiny_list, tmp_path / "run", **quick | {"pixel_mm": [0.06, 0.016]}, init_from=trained_run)

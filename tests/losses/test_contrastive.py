@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monai_ext.errors import UserError
 from monai_ext.losses import NTXentLoss, SimSiamLoss
 
 
@@ -20,7 +21,7 @@ def slow_nt_xent(first, second, tau):
     return sum(terms) / len(terms)
 
 
-@given(st.integers(1, 6), st.floats(0.2, 2), st.integers(0, 99))
+@given(st.integers(2, 6), st.floats(0.2, 2), st.integers(0, 99))
 def test_nt_xent_matches_the_formula(count, tau, seed):
     first, second = torch.randn(2, count, 5, generator=torch.Generator().manual_seed(seed))
     loss = NTXentLoss(temperature=tau)(first, second)
@@ -48,3 +49,8 @@ def test_simsiam_stops_the_gradient_of_the_projections():
     assert (z1.grad, z2.grad) == (None, None)
     assert q1.grad.abs().sum() > 0
     assert q2.grad.abs().sum() > 0
+
+
+def test_nt_xent_without_negatives_is_refused():
+    with pytest.raises(UserError, match="two B-scans"):
+        NTXentLoss()(torch.ones(1, 3), torch.ones(1, 3))

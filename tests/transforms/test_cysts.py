@@ -8,7 +8,7 @@ from monai_ext.transforms.view import FLOOR
 
 @pytest.fixture
 def batch():
-    """Retinas in rows 20 to 70, the last six bright. The first has a cyst; all have another lesion and ungraded columns."""
+    """Retinas in rows 20 to 70, the last six bright. Half have a cyst; all, another lesion and ungraded columns."""
     image, label = torch.full((16, 1, 96, 64), FLOOR), torch.zeros(16, 1, 96, 64, dtype=torch.uint8)
     image[:, :, 20:64], image[:, :, 64:70] = 0.4, 0.8
     image[:8, :, 32:44, 20:40], label[:8, :, 32:44, 20:40] = 0.2, 2
@@ -53,7 +53,16 @@ def test_without_a_cyst_class_nothing_changes(batch):
 
 @pytest.mark.parametrize(
     ("name", "index"),
-    [("IRF", 2), ("irc", 2), ("Cystoid spaces", 2), ("intra-retinal fluid", 2), ("SRF", None), ("fluid", None)],
+    [
+        ("IRF", 2),
+        ("irc", 2),
+        ("Cystoid spaces", 2),
+        ("intra-retinal fluid", 2),
+        ("IRF_1", 2),
+        ("subretinal cyst", None),
+        ("SRF", None),
+        ("fluid", None),
+    ],
 )
 def test_the_cyst_class_is_known_by_its_name(name, index):
     assert cyst_class(Classes(["background", "PED", name], [0, 1, 2])) == index

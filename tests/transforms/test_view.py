@@ -90,3 +90,43 @@ def test_restoring_a_box_equals_resampling_everything(spacing):
     restored = np.zeros_like(image[0])
     bands.restore(0, probabilities, restored)
     assert (restored != expected).sum() <= 2 < expected.sum()
+
+
+def test_a_retina_in_a_few_columns_is_scaled_like_a_whole_one():
+    whole = eye()[0]
+    part = whole.copy()
+    part[:, :, 100:] = np.tile(whole[:, :300, 100:], (1, 3, 1))
+    bands = [VIEW(image, SPACING) for image in (whole, part)]
+    assert bands[1].heights == [96]
+    assert bands[1].images[..., :45].numpy().mean() == pytest.approx(bands[0].images[..., :45].numpy().mean(), rel=0.05)
+
+
+def test_a_blink_is_blank_and_holds_no_fluid():
+    bands = VIEW(eye()[0][:, :400], SPACING)
+    mask = np.zeros((400, 400), np.uint8)
+    bands.restore(0, torch.tensor([0.0, 1.0]).view(2, 1, 1).expand(2, *bands.images.shape[1:]), mask)
+    assert (bands.found, len(bands.images.unique()), mask.any()) == ([False], 1, False)
+
+
+@pytest.mark.parametrize("change", ["hot pixel", "noise beyond", "grey beyond"])
+def test_a_white_border_is_not_taken_for_the_retina(change):
+    plain = eye(depth=400)[0].astype(float)
+    image = np.concatenate([np.full((1, 40, 400), 255), plain], axis=1)
+    if change == "hot pixel":
+        image[0, 100, 100] = 400
+    else:
+        image = np.concatenate([plain[:, :100] if change == "noise beyond" else np.full((1, 100, 400), 9), image], 1)
+    bands = VIEW(image, SPACING)
+    assert bands.heights == [96]
+    assert bands.images.numpy().mean() == pytest.approx(VIEW(plain, SPACING).images.numpy().mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("height_mm", [0.6, 1.0])
+def test_the_dark_base_of_a_wide_detachment_stays_in_the_band(height_mm):
+    image, label = eye()
+    lift = (height_mm / SPACING.axial * np.sqrt(np.clip(1 - np.linspace(-1.3, 1.3, 400) ** 2, 0, 1))).astype(int)
+    label[:] = 0
+    for column, rows in enumerate(lift):
+        image[0, :, column] = np.roll(image[0, :, column], -rows)
+        label[0, 558 - rows : 558, column] = 2
+    assert (round_trip(image, label) == 2).sum() == pytest.approx((label == 2).sum(), rel=0.02)
