@@ -19,7 +19,7 @@ def flatten(config: Any, prefix: str = "") -> dict[str, Any]:
         items = list(enumerate(config))
     else:
         return {prefix: config}
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in items:
         flat |= flatten(value, f"{prefix}::{key}" if prefix else str(key))
     return flat

@@ -1,6 +1,6 @@
 """The semi-supervised trainer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -74,7 +74,7 @@ class SemiSupervisedTrainer(Trainer):
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizer = optimizer
         self.loss_function = loss_function
-        self.inferer = inferer or SimpleInferer()
+        self.inferer: Callable[..., Any] = inferer or SimpleInferer()
         self.augmentation = (pairing or Compose(), appearance or Compose())
         self.average = average or WeightAverage(network=network.unet, decay=0.0)
         self.average.to(device, memory_format=torch.channels_last).follow(network.unet)  # type: ignore[call-overload]

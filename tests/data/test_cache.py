@@ -1,6 +1,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -43,11 +44,12 @@ def test_it_holds_the_views_bands_and_labels(datalist, build):
             np.testing.assert_array_equal(stack[..., index][0], planes[index, middle_rows(planes.shape[1], height)])
 
 
-def test_runs_that_start_together_decode_each_scan_once_and_no_test_scan(datalist, build, decoded):
+def test_runs_that_start_together_decode_each_scan_once_and_no_test_label(datalist, build, decoded):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(build, [VIEW, VIEW])
     assert first.sections == second.sections == build().sections
-    assert decoded == [*datalist.training, *datalist.validation, *datalist.unlabeled]
+    tested = [replace(entry, label=None, other_labels=()) for entry in datalist.test]
+    assert decoded == [*datalist.training, *datalist.validation, *datalist.unlabeled, *tested]
 
 
 def test_another_grid_has_other_bands_but_the_same_fingerprints(build):

@@ -12,7 +12,7 @@ from monai_ext.handlers import BestModel, History
 
 def run_epochs(make_handler, scores, steps=1):
     """The loss is the step's number, and the validated network's bias is the epoch's."""
-    engine = Engine(lambda engine, _: {"loss": torch.tensor(float(engine.state.iteration))})
+    engine = Engine(lambda engine, _: [{"loss": torch.tensor(float(engine.state.iteration))}])
     validator = SimpleNamespace(network=torch.nn.Linear(1, 1), state=SimpleNamespace())
 
     @engine.on(Events.EPOCH_COMPLETED)
