@@ -24,6 +24,8 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
 DATABASE = "mlflow.db"
+# Without it, the UI opens its view for language models, which shows no training curves.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class Store:
@@ -51,7 +53,7 @@ class Store:
         if not (found := client.get_experiment_by_name(experiment)):
             artifacts = (self.folder / "mlartifacts").as_uri() if self.folder else None
             try:
-                return client, client.create_experiment(experiment, artifacts)
+                return client, client.create_experiment(experiment, artifacts, EXPERIMENT_TAGS)
             except MlflowException:
                 # A run that started at the same moment may have been first.
                 if not (found := client.get_experiment_by_name(experiment)):
