@@ -74,7 +74,9 @@ class Benchmark:
             cells = [f"{rate:.1f} B-scans/s, {m.peak_gb:.2f} GB" for rate, m in zip(rates, (ours, peer), strict=True)]
             row(f"SegCLR training, {size} x {size}, batch {batch} + {batch}", *cells, f"{rates[0] / rates[1]:.1f}")
             self.describe_step("the same", ours)
-        self.describe_step("Default training", self.train_steps("default", (30, 150)))
+        self.describe_step(
+            "Default training, with the teacher", self.train_steps("default", (20, 100), teacher_start=0)
+        )
 
     def describe_step(self, name: str, measured: Measured) -> None:
         step = figures(measured)

@@ -1,4 +1,4 @@
-"""Trains through the bundle's own config, and prints seconds a step, the network's share of it and its arithmetic."""
+"""Trains through the bundle's own config, and prints seconds a step, the network's share and the student's FLOP."""
 
 import json
 import sys
@@ -47,6 +47,9 @@ def main(datalist: Path, output_dir: Path, recipe: str, warm_up: int, steps: int
         return infer(first, network, *rest)
 
     trainer.inferer = timed
+    taught: list[Any] = []
+    trainer.average.register_forward_pre_hook(lambda *_: taught.append(now()))
+    trainer.average.register_forward_hook(lambda *_: taught.append(now()))
     trainer.add_event_handler(IterationEvents.MODEL_COMPLETED, lambda: ends.append(now()))
     trainer.add_event_handler(
         Events.ITERATION_COMPLETED(once=warm_up + steps), lambda: trainer.state.output[0]["loss"].item()
@@ -54,6 +57,7 @@ def main(datalist: Path, output_dir: Path, recipe: str, warm_up: int, steps: int
     workflow.run()
     seconds = between(ends[warm_up - 1], ends[-1])
     inside = sum(map(between, starts[warm_up:], ends[warm_up:]))
+    inside += sum(map(between, taught[2 * warm_up :: 2], taught[2 * warm_up + 1 :: 2]))
     flop = step_flop(trainer.network, tuple(arguments))
     print(json.dumps({"seconds": seconds / steps, "outside": 1 - inside / seconds, "flop": flop}))
 
