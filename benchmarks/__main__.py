@@ -61,18 +61,17 @@ class Benchmark:
 
     def training(self) -> None:
         cuda = self.machine["cuda"]
-        for size in (256, 512):
-            batch, steps = (16, (30, 120)) if cuda else (4, (2, 3 * (512 // size) ** 2))
+        for size, norm in ((256, "batch"), (512, "batch"), (512, "group")):
+            batch, steps = (16, (30, 120)) if cuda else (4, (3, 4 * (512 // size) ** 2))
             grid = {"view_size": [size, size], "pixel_mm": [2 / size, 6 / size], "channels": FIVE_LEVELS}
             # What the `full_size` recipe uses on a GPU; a CPU has no core to spare.
             speed = {"workers": 4, "compile": True} if cuda else {}
-            ours = self.train_steps(
-                "segclr+group_norm", steps, batch_size=batch, target_batch_size=batch, **grid, **speed
-            )
-            peer = measure("-m", "benchmarks.peer_train", self.datalist, size, batch, *steps)
+            recipe = "segclr" if norm == "batch" else "segclr+group_norm"
+            ours = self.train_steps(recipe, steps, batch_size=batch, target_batch_size=batch, **grid, **speed)
+            peer = measure("-m", "benchmarks.peer_train", self.datalist, norm, size, batch, *steps)
             rates = [2 * batch / figures(measured)["seconds"] for measured in (ours, peer)]
             cells = [f"{rate:.1f} B-scans/s, {m.peak_gb:.2f} GB" for rate, m in zip(rates, (ours, peer), strict=True)]
-            row(f"SegCLR training, {size} x {size}, batch {batch} + {batch}", *cells, f"{rates[0] / rates[1]:.1f}")
+            row(f"Training `{recipe}`, {size} x {size}, batch {batch} + {batch}", *cells, f"{rates[0] / rates[1]:.1f}")
             self.describe_step("the same", ours)
         self.describe_step(
             "Default training, with the teacher", self.train_steps("default", (20, 100), teacher_start=0)
