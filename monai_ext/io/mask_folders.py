@@ -1,9 +1,11 @@
 """Which B-scan each picture in a folder of masks belongs to."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from monai_ext.io.series import list_pictures, numbers_in
+from monai_ext.io.series import list_pictures, numbers_in, without_mask_word
 from monai_ext.io.stored import BadFile
 
 FIRST_NUMBER_FILE = "first_bscan.txt"
@@ -15,7 +17,7 @@ def match_masks(folder: Path, names: Sequence[str], count: int) -> dict[int, Pat
     if not files:
         raise BadFile("holds no PNG, BMP or TIFF masks. Check the path.")
     by_name = {name.lower(): index for index, name in enumerate(names)}
-    indices = [by_name.get(file.stem.lower(), -1) for file in files]
+    indices = [by_name.get(stem, by_name.get(without_mask_word(stem), -1)) for stem in (f.stem.lower() for f in files)]
     if -1 in indices:
         indices = [0] if count == len(files) == 1 else _by_number(folder, files, names, count)
     for file, index in zip(files, indices, strict=True):
@@ -28,7 +30,9 @@ def _by_number(folder: Path, files: list[Path], names: Sequence[str], count: int
     numbers = numbers_in([file.stem for file in files])
     if numbers is None:
         raise BadFile("its masks match no B-scan by name. Name each like its B-scan, or alike but for one number.")
-    if len(numbers) == count:
+    if len(files) == 1 and len(re.findall(r"\d+", files[0].stem)) > 1:
+        raise BadFile(f"{files[0].name} has several numbers. Name it like its B-scan, or by that one's number alone.")
+    if len(numbers) == count and len({after - before for before, after in pairwise(sorted(numbers))}) == 1:
         return [sorted(numbers).index(number) for number in numbers]
     if own := numbers_in(list(names)):
         return [own.index(number) if number in own else -1 for number in numbers]

@@ -47,7 +47,7 @@ def layering(voxels: np.ndarray) -> float:
     """
     if min(voxels.shape[:2]) < 32:
         return 1.0
-    pictures = _thumbnails(voxels, (32, 32))
+    pictures = thumbnails(voxels, (32, 32))
     down, across = (float(np.median(pictures.std(axis=axis))) for axis in (2, 1))
     floor = 1e-3 * float(np.ptp(pictures)) or 1.0
     return (down + floor) / (across + floor)
@@ -62,7 +62,7 @@ def upright_vote(voxels: np.ndarray) -> float:
     """
     if voxels.shape[1] < 64:
         return 0.0
-    pictures = _thumbnails(voxels, (64, 128))
+    pictures = thumbnails(voxels, (64, 128))
     # Neither the white borders of registered Spectralis scans nor black padding is tissue or its background.
     white = pictures > 0.94 * pictures.max()
     if white[:, :, [0, -1]].any():
@@ -99,7 +99,7 @@ def _bscan_axis(stored: Stored) -> int:
     return axis if shape[axis] < shape[2] else 2
 
 
-def _thumbnails(voxels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def thumbnails(voxels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """A few B-scans averaged down to `size`, which removes their speckle, as (B-scan, A-scan, depth)."""
     chosen = np.unique(np.linspace(0, voxels.shape[2] - 1, _SAMPLED_BSCANS).astype(int))
     pictures = (Image.fromarray(voxels[:, :, index].T.astype(np.float32, order="C")) for index in chosen)

@@ -25,6 +25,11 @@ def list_pictures(folder: Path, *, label: bool = False) -> list[Path]:
     return [file for file in files if bool(_MASK.search(file.stem)) == label] or files
 
 
+def without_mask_word(stem: str) -> str:
+    """The name of the B-scan that a mask such as `eye1_004_mask` is named after."""
+    return _MASK.sub("", stem).strip("-_. ")
+
+
 def numbers_in(stems: list[str]) -> list[int] | None:
     """The one number in which the names differ, or None if there is no such number."""
     columns = list(zip(*([int(digits) for digits in re.findall(r"\d+", stem)] for stem in stems), strict=False))
@@ -59,7 +64,15 @@ def read(folder: Path, label: bool) -> Stored:
     for before, after in pairwise(series):
         if after - before != step:
             raise BadFile(f"a B-scan is missing between {series[before].name} and {series[after].name}. Restore it.")
-    return Stored(pictures.stack(list(series.values()), label), names=tuple(file.stem for file in series.values()))
+    bscans = list(series.values())
+    size = pictures.peek(bscans[0])
+    for file in sorted(set(files) - set(bscans)):
+        if size and pictures.peek(file) == size:
+            raise BadFile(
+                f"{file.name} has the size of the B-scans, but is named otherwise. Rename it, or move it away."
+            )
+    notes = (f"The pictures are numbered in steps of {step}. The B-scan spacing must be that between two of them.",)
+    return Stored(pictures.stack(bscans, label), names=tuple(file.stem for file in bscans), notes=notes * (step > 1))
 
 
 def _without_localizer(series: dict[int, Path]) -> dict[int, Path]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from monai_ext.io import pictures
+from monai_ext.io.content import check_intensities, doubts
 from monai_ext.io.formats import format_suffix, load, naming
 from monai_ext.io.itk import LPS_TO_RAS
 from monai_ext.io.orientation import find_axes, is_upside_down, lacks_layers, to_volume_order
@@ -38,16 +39,19 @@ def read_volume(path: Path, spacing: Sequence[float] | None = None) -> Volume:
         _check_voxels(stored.array)
         grid = _settle_grid(stored)
         voxels = to_volume_order(stored.array, grid)
+        check_intensities(voxels)
         single, layout = voxels.shape[2] == 1, stored.layout
-        if single and format_suffix(path) in pictures.SUFFIXES and lacks_layers(voxels):
+        is_picture = format_suffix(path) in pictures.SUFFIXES
+        if single and is_picture and lacks_layers(voxels):
             raise BadFile("shows no retinal layers; it may be a fundus photograph or a localizer. Give OCT B-scans.")
         pattern = "line" if single and layout.pattern == "raster" else layout.pattern
         zooms = tuple(stored.zooms[axis] for axis in grid.axes)
         settled, notes = settle_spacing(zooms, spacing, voxels.shape, raster=pattern == "raster")
+        doubted = doubts(voxels, pictures=is_picture or bool(stored.names))
 
-    if spacing is not None:
-        for note in notes:
-            logger.warning("%s: %s", path, note)
+    for note in doubted + notes * (spacing is not None):
+        logger.warning("%s: %s", path, note)
+    notes += doubted
     if stored.grid is None:
         steps = np.array([step or 1.0 for step in settled])[np.argsort(grid.axes)]
         grid = replace(grid, affine=LPS_TO_RAS @ np.diag([*steps, 1.0]))

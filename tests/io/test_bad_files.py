@@ -148,3 +148,20 @@ assert "torch" not in sys.modules
     )
     for path, line in zip(paths, result.stdout.splitlines(), strict=True):
         assert ("the limit of" if path.parent == over else "is truncated") in line
+
+
+@pytest.mark.parametrize("name", ["scan.nii", "scan.mha", "scan.dcm", "png"])
+def test_a_mask_or_a_blank_file_is_no_scan(tmp_path, name):
+    assert "only 3 values, like a mask" in refusal(writers.write(tmp_path, name, writers.fluid())[0])
+    assert "is blank" in refusal(writers.write(tmp_path, name, 0 * SCAN)[0])
+    one_bscan = SCAN * (np.arange(12) == 11)
+    assert read_volume(*writers.write(tmp_path, name, one_bscan)).voxels.any()
+
+
+def test_exports_for_the_eye_get_a_warning(tmp_path, caplog):
+    wide = retina((200, 96, 3))
+    fundus = np.random.default_rng(0).integers(60, 160, (96, 96, 3), dtype=np.uint8)
+    assert not read_volume(writers.folder(tmp_path, wide), SPACING).notes
+    for voxels, expected in ((255 - wide, "dark on white"), (np.concatenate([fundus, wide]), "fundus image")):
+        assert expected in " ".join(read_volume(writers.folder(tmp_path, voxels), SPACING).notes)
+        assert expected in caplog.text

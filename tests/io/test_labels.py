@@ -107,3 +107,18 @@ def test_ambiguous_numbers_need_a_statement(tmp_path, volume):
 def test_a_mask_beyond_the_scan_is_named(tmp_path, volume):
     with pytest.raises(UserError, match=r"bscan_20.png belongs to none"):
         read_label(folder(tmp_path / "masks", MASK, first=10, only=[0, 10]), volume)
+
+
+def test_a_lone_mask_with_several_numbers_is_matched_by_name_or_refused(tmp_path):
+    volume, mask = read_volume(folder(tmp_path / "scan", SCAN, "eye7_{}_v2.png"), SPACING), np.uint8(255) * (MASK > 0)
+    named = folder(tmp_path / "named", mask, "eye7_{}_v2_mask.png", only=[3])
+    np.testing.assert_array_equal(read_label(named, volume), partial([3]))
+    with pytest.raises(UserError, match="several numbers"):
+        read_label(folder(tmp_path / "other", mask, "bscan_{}_grader1.png", only=[3]), volume)
+
+
+def test_a_stray_mask_does_not_stand_in_for_a_missing_one(tmp_path, volume):
+    masks = folder(tmp_path / "masks", MASK, first=0)
+    (masks / "bscan_2.png").rename(masks / "bscan_99.png")
+    with pytest.raises(UserError, match=r"bscan_99.png belongs to none"):
+        read_label(masks, volume)

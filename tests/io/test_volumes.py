@@ -158,6 +158,15 @@ class TestFolders:
         with pytest.raises(UserError, match=r"missing between bscan_6.png and bscan_8.png"):
             read_volume(tmp_path, SPACING)
 
+    @pytest.mark.parametrize(("old", "new"), [("bscan_12.png", "bscan_12.bmp"), ("bscan_1.png", "bscan.png")])
+    def test_a_bscan_that_is_named_otherwise_is_not_dropped(self, tmp_path, old, new):
+        (writers.folder(tmp_path, SCAN) / old).rename(tmp_path / new)
+        with pytest.raises(UserError, match=f"{new} has the size of the B-scans"):
+            read_volume(tmp_path, SPACING)
+
+    def test_numbers_in_steps_get_a_note(self, tmp_path):
+        assert "steps of 2" in read_volume(writers.folder(tmp_path, SCAN, only=[0, 2, 4]), SPACING).notes[0]
+
     def test_two_series_are_not_merged(self, tmp_path):
         for eye in ("OD", "OS"):
             writers.folder(tmp_path, SCAN, eye + "_{}.png")
