@@ -28,6 +28,12 @@ COLUMNS = {
     **dict.fromkeys(("spacing", "spacingmm"), "spacing"),
     "classes": "classes",
 }
+# Likely to be these columns, but too uncertain to be taken for them.
+HINTS = {
+    **dict.fromkeys(("segmentation", "seg", "gt", "groundtruth", "annotation", "reference"), "label"),
+    **dict.fromkeys(("participant", "participantid", "person", "personid", "patid", "pid", "mrn"), "subject"),
+    **dict.fromkeys(("scanner", "manufacturer"), "domain"),
+}
 SECTION_NAMES = {
     **{section.replace("_", ""): section for section in SECTIONS},
     "train": "training",
@@ -51,6 +57,9 @@ def read_table(text: str, path: Path) -> tuple[Document, list[str]]:
     document: Document = {}
     classes = set()
     for line, cells in body:
+        if swallowed := _swallowed_rows(cells, separator, len(header)):
+            problems.append(f"line {line - swallowed}: a quote is not closed, and hides the rows below. Remove it.")
+            continue
         if any(cells[len(header) :]):
             problems.append(
                 f"line {line}: more cells than the header has. Put a cell that holds {separator} in quotes."
@@ -110,6 +119,12 @@ def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
     return max(candidates, key=lambda candidate: candidate[:2])[2:]
 
 
+def _swallowed_rows(cells: list[str], separator: str, width: int) -> int:
+    """How many further lines the cells run over, if one of them is as wide as a row; a mere line break is not."""
+    further = [line for cell in cells for line in cell.split("\n")[1:]]
+    return len(further) * any(line.count(separator) >= width - 1 for line in further)
+
+
 def _is_comment(cells: list[str], header: list[str]) -> bool:
     return cells[0].startswith("#") and len(header) > 1 and not any(cells[1:])
 
@@ -124,6 +139,7 @@ def _match_columns(header: list[str], body: list[list[str]]) -> tuple[list[str |
             letters = _letters(cell)
             close = difflib.get_close_matches(letters, lacking, cutoff=0.8)
             close += [name for name in lacking if len(name) > 3 and name in letters]
+            close += [name for name in lacking if name == HINTS.get(letters)]
             values = {_letters(cells[number]) for cells in body if number < len(cells)} - {""}
             if "section" in lacking and values and values <= SECTION_NAMES.keys():
                 close = ["section"]

@@ -81,6 +81,9 @@ def test_a_row_that_starts_with_a_hash_is_data(load):
         ("image,", "picture,", "no column is named image"),
         ("subject", "subjekt", "unknown column 'subjekt'. If it is the subject"),
         ("subject", "patient number", "unknown column 'patient number'. If it is the subject"),
+        ("subject", "Participant ID", "unknown column 'Participant ID'. If it is the subject"),
+        ("image,label", "image,segmentation", "unknown column 'segmentation'. If it is the label"),
+        ("domain", "scanner", "unknown column 'scanner'. If it is the domain"),
         ("section", "group", "unknown column 'group'. If it is the section"),
         ("domain", "patient", "both 'subject' and 'patient' give the subject"),
         ("test", "", "line 4: the section is empty"),
@@ -94,3 +97,10 @@ def test_a_row_that_starts_with_a_hash_is_data(load):
 def test_an_ambiguous_table_is_refused_with_the_cause(load, old, new, expected):
     with pytest.raises(UserError, match=expected):
         load(CLEAN.replace(old, new))
+
+
+def test_an_open_quote_hides_no_rows_and_a_line_break_in_a_cell_is_fine(load):
+    text = "image,label,comment\nimages/a.nii.gz,labels/a.nii.gz,{}\nimages/b.nii.gz,labels/b.nii.gz,good\n"
+    assert len(load(text.format('"blurred,\nbut usable, mostly"')).training) == 2
+    with pytest.raises(UserError, match="line 2: a quote is not closed"):
+        load(text.format('"blurred'))
