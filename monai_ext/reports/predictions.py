@@ -41,6 +41,7 @@ VOLUME_COLUMNS = (
     *(f"coverage_{diameter}mm" for diameter in etdrs.DISCS),
     "mask",
     "model",
+    "notes",
 )
 AREA_COLUMNS = ("image", "class", "bscan", "area_mm2")
 
@@ -160,7 +161,8 @@ class PredictionFolder:
         return [message for scan, message in failures.items() if scan in self._given]
 
     def _class_rows(self, scans: Sequence[Path]) -> Iterator[Record]:
-        return (record | figures for record in map(self._read_record, scans) for figures in record["classes"])
+        for record in map(self._read_record, scans):
+            yield from (record | figures | {"notes": " ".join(record["notes"])} for figures in record["classes"])
 
     def _area_rows(self, scans: Sequence[Path]) -> Iterator[Record]:
         for row in self._class_rows(scans):

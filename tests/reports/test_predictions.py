@@ -81,6 +81,7 @@ def test_a_scan_gives_a_mask_in_label_values_and_rows_per_class(tmp_path, out):
     assert float(irf["volume_nl"]) == float(irf["volume_1mm_nl"]) == pytest.approx(2 * BLOCK_NL)
     assert (srf["class"], float(srf["volume_nl"])) == ("SRF", 0)
     assert [key for key, value in irf.items() if not value] == ["inner_superior_nl", "outer_superior_nl"]
+    assert irf["notes"] == " ".join(page_data(out)[0]["notes"])
     areas = [float(row["area_mm2"]) for row in read_table(out / "areas.csv")]
     assert areas == [0.05] * 2 + [0] * 14
 
