@@ -55,14 +55,14 @@ class Studies(LocalDatastore):
             self.refresh()
         if not (uri := self.get_image_uri(image_id)):
             raise HTTPException(404, f"There is no scan {image_id!r}. Give its file name without the extension.")
-        return Path(uri)
+        return self._only(Path(uri))
 
     def contents(self) -> tuple[DataList, dict[str, Entry]]:
         """A data list with the classes alone, and each scan's entry by its id."""
         self.refresh()
         entries = {}
         for image_id in sorted(self.list_images()):
-            label = Path(uri) if (uri := self.get_label_uri(image_id, FINAL)) else None
+            label = self._only(Path(uri)) if (uri := self.get_label_uri(image_id, FINAL)) else None
             domain = "source" if label else "target"
             entries[image_id] = Entry(self.scan(image_id), label, (), image_id, domain, self._spacing)
         return self._listed, entries
@@ -120,6 +120,13 @@ class Studies(LocalDatastore):
                 raise UserError(f"{path}: holds {found}. Delete it, or name it one of {known}.")
             mask[raw == value] = index
         return mask
+
+    def _only(self, path: Path) -> Path:
+        """Of two files with one id, MONAI Label would take either, and could pair a label with the wrong scan."""
+        for twin in (path.with_name(self._to_id(path.name)[0] + suffix) for suffix in SUFFIXES):
+            if twin.name.lower() != path.name.lower() and twin.is_file():
+                raise UserError(f"{path} and {twin.name} have the same id. Rename one, or move it away.")
+        return path
 
     def _list_files(self, path: Path | str, patterns: object) -> list[str]:
         # Hidden files are unfinished writes, or the ._ files of macOS.

@@ -74,3 +74,17 @@ def test_a_scan_never_changes_sides_and_both_sides_get_fluid(trained_run, entrie
         validation |= {entry.subject for entry in listed.validation}
     assert "eye01" in training
     assert (len(training), len(validation), training & validation) == (6, 1, set())
+
+
+@pytest.mark.parametrize("folder", ["studies", "studies/labels/final"])
+def test_two_files_with_one_id_are_refused(entries, tmp_path, folder):
+    studies = Studies(tmp_path / "studies", SPREAD)
+    studies.save_label(
+        "eye01",
+        save_like(0 * voxels(entries["eye01"].label), entries["eye01"].image, tmp_path / "dry.nii.gz"),
+        "final",
+        {},
+    )
+    nibabel.save(nibabel.load(entries["eye02"].image), tmp_path / folder / "eye01.nii")
+    with pytest.raises(UserError, match=r"eye01.nii.* have the same id"):
+        studies.contents()
