@@ -39,15 +39,20 @@ class ScanModel:
         if isinstance(image, str | PathLike):
             return self._segment_file(Path(image), spacing)
         steps = np.asarray(spacing)
-        if not (isinstance(image, np.ndarray) and image.ndim == 3 and steps.shape == (3,)):
+        is_array = isinstance(image, np.ndarray) and image.ndim == 3 and image.dtype.kind in "uif"
+        is_spacing = steps.shape == (3,) and steps.dtype.kind in "uif" and ((steps > 0) & (steps < np.inf)).all()
+        if not (is_array and is_spacing):
             raise UserError(
                 'Give the path of a scan, or {"image": array, "spacing": [lateral, axial, B-scan]} with an '
                 "(A-scan, depth, B-scan) array and its spacing in mm."
             )
+        voxels = np.asarray(image)
+        if voxels.dtype == np.float16:  # NIfTI has no such type
+            voxels = voxels.astype(np.float32)
         # Through a file, an array meets the same checks of spacing and orientation as any scan.
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "array.nii")
-            nifti = nib.Nifti1Image(image, np.diag([*steps, 1]), dtype=image.dtype)
+            nifti = nib.Nifti1Image(voxels, np.diag([*steps, 1]), dtype=voxels.dtype)
             nifti.header.set_xyzt_units("mm")
             nib.save(nifti, path)
             return self._segment_file(path, None)

@@ -124,3 +124,7 @@ def test_the_mlflow_model_segments_a_volume_as_predict_does(tracked_run, scan, t
     assert np.array_equal(model.predict(pd.DataFrame({"image": [str(scan)]})), [expected])
     with pytest.raises(UserError, match="spacing in mm"):
         model.predict(array["image"])
+    for spacing in ([0, 0, 0], [0.01, 0.004, None], [0.01, np.nan, 0.1], ["0.01", "0.004", "0.1"]):
+        with pytest.raises(UserError, match="spacing in mm"):
+            model.predict(array | {"spacing": spacing})
+    assert model.predict(array | {"image": (array["image"] / array["image"].max()).astype(np.float16)}).any()
