@@ -9,6 +9,7 @@ import numpy as np
 Pattern = Literal["raster", "line", "radial", "circle"]
 Laterality = Literal["OD", "OS"]
 Side = Literal["superior", "inferior"]
+SAME_PLACE_MM = 0.001
 
 
 class Spacing(NamedTuple):
@@ -76,4 +77,9 @@ class Volume:
             return None
         if self.positions is None or len(self.positions) < 2:
             return np.full(self.voxels.shape[2], self.spacing.bscan)
-        return np.gradient(self.positions)
+        # Repeated B-scans of one place share its slab.
+        place = np.cumsum(np.diff(self.positions, prepend=self.positions[0]) > SAME_PLACE_MM)
+        repeats = np.bincount(place)
+        if len(repeats) == 1:
+            return np.gradient(self.positions)
+        return (np.gradient(np.bincount(place, self.positions) / repeats) / repeats)[place]

@@ -8,6 +8,7 @@ import torch
 from monai.inferers import Inferer
 
 from monai_ext.engines.hardware import autocast
+from monai_ext.errors import UserError
 from monai_ext.transforms.view import CHUNK, Bands, RetinaView, middle_rows
 from monai_ext.volume import Volume
 
@@ -28,12 +29,18 @@ class RetinaInferer(Inferer):
         """Segment the B-scans with these indices, or all; the others stay background.
 
         So do those that show no retina, whose indices are added to `blank`.
+
+        Raises:
+            UserError: if all B-scans are asked for and none shows a retina.
         """
+        blank = [] if blank is None else blank
         mask = np.zeros(inputs.voxels.shape[::-1], np.uint8)
         for bscan, bands, index, probabilities in self.scan_probabilities(inputs, network, bscans):
             bands.restore(index, probabilities, mask[bscan])
-            if blank is not None and not bands.found[index]:
+            if not bands.found[index]:
                 blank.append(bscan)
+        if bscans is None and len(blank) == len(mask):
+            raise UserError(f"{inputs.path}: no retina was found in any B-scan. Check the scan and its spacing.")
         return mask.T
 
     def scan_probabilities(

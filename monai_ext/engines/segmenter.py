@@ -52,7 +52,7 @@ class ScanSegmenter(Evaluator):
     """Segments one scan an iteration.
 
     An item holds a `Volume` as `image` and may name the `bscans` to segment. `state.output` is the item with the
-    mask added as `pred`, or the item alone if it holds an `error`.
+    mask added as `pred`, or with an `error` and the scan's path as `image`.
     """
 
     def __init__(
@@ -77,7 +77,11 @@ class ScanSegmenter(Evaluator):
         self.state.output = dict(batchdata)
         if "error" not in batchdata:
             volume, blank = batchdata["image"], list[int]()
-            self.state.output["pred"] = self.inferer(volume, self.network, batchdata.get("bscans"), blank)
+            try:
+                self.state.output["pred"] = self.inferer(volume, self.network, batchdata.get("bscans"), blank)
+            except UserError as error:
+                self.state.output |= {"image": volume.path, "error": str(error)}
+                return self.state.output
             if blank:
                 note = f"No retina was found in {len(blank)} of its B-scans, which count as free of fluid."
                 logging.getLogger(__name__).warning("%s: %s", volume.path, note)

@@ -57,6 +57,16 @@ def test_a_bad_file_does_not_stop_the_batch_and_is_retried(trained_run, tiny_lis
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
 
+def test_a_scan_of_noise_gets_no_figure(trained_run, tiny_list, tmp_path, capsys):
+    scan = load_datalist(tiny_list).test[0].image
+    image = nibabel.load(scan)
+    noise = np.random.default_rng(0).integers(0, 80, image.shape, dtype=np.uint8)
+    nibabel.save(nibabel.Nifti1Image(noise, image.affine), tmp_path / "noise.nii")
+    assert run("predict", tmp_path / "noise.nii", scan, "--model", trained_run, "--output_dir", tmp_path / "out") == 1
+    assert "noise.nii: no retina was found" in capsys.readouterr().err
+    assert {row["image"] for row in rows(tmp_path / "out/volumes.csv")} == {str(scan)}
+
+
 def test_predictions_and_an_evaluation_do_not_overwrite_each_other(trained_run, tiny_list, tmp_path, capsys):
     predict = ["predict", load_datalist(tiny_list).test[0].image, "--model", trained_run, "--output_dir"]
     evaluate = ["evaluate", "--datalist", tiny_list, "--model", trained_run, "--output_dir"]

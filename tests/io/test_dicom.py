@@ -19,6 +19,11 @@ def test_uneven_gaps_are_weighted_by_their_size(tmp_path):
     assert volume.laterality == "OS"
 
 
+def test_repeated_bscans_share_their_slab(tmp_path):
+    volume = read_volume(dicom(tmp_path / "scan", SCAN, positions=[0, 0, 0.1, 0.2, 0.2001]))
+    assert volume.bscan_widths == pytest.approx([0.05, 0.05, 0.1, 0.05, 0.05], abs=1e-4)
+
+
 def test_shuffled_frames_are_sorted_and_their_mask_is_not(tmp_path):
     order = [1, 3, 0, 2, 4]
     volume = read_volume(dicom(tmp_path / "scan", SCAN[:, :, order], positions=0.1 * np.array(order)))
