@@ -9,7 +9,7 @@ from monai_ext.bundle.run_folder import is_finished
 from monai_ext.data.datalist import load_datalist
 from monai_ext.data.phantom import write_phantom
 
-EPOCHS = 8
+EPOCHS = 5
 
 
 def run_demo(output_dir: Path, **settings: Any) -> None:
