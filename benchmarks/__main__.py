@@ -97,8 +97,8 @@ class Benchmark:
 
     def start_up(self) -> None:
         single, bare = self.predict_on(self.data("single")), measure("-c", "import monai")
-        beyond = f"{single.seconds - bare.seconds:.1f} s beyond `import monai`"
-        row("`predict`, one 512 x 496 x 49 volume", f"{cost(single)}; {beyond}", "", "")
+        plain = f"a plain `import monai` takes {bare.seconds:.1f} s"
+        row("`predict`, one 512 x 496 x 49 volume", f"{cost(single)}; {plain}", "", "")
         times = measure(*COMMAND, "--help").seconds, measure(*COMMAND, "predict", status=2).seconds
         row("`--help`; a usage error", "{:.2f} s; {:.2f} s".format(*times), "", "")
 
