@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from monai_ext.cli.start_up import import_monai, unused_extras
 from monai_ext.errors import UserError
 
 
 def demo(output_dir: Path, **settings: Any) -> None:
     """Train, evaluate and predict on a synthetic two-device phantom."""
+    import_monai()
     from monai_ext.bundle.demo import run_demo
 
     run_demo(output_dir, **settings)
@@ -37,6 +39,7 @@ def check(datalist: Path, output_dir: Path | None) -> int:
 
 def train(**arguments: Any) -> None:
     """Train a model, or continue an interrupted run."""
+    import_monai()
     from monai_ext.bundle import launch
 
     launch.train(**arguments)
@@ -44,6 +47,7 @@ def train(**arguments: Any) -> None:
 
 def evaluate(**arguments: Any) -> None:
     """Score a model by Dice and UVD on labelled scans."""
+    import_monai(without=unused_extras(arguments))
     from monai_ext.bundle import launch
 
     launch.evaluate(**arguments)
@@ -51,6 +55,7 @@ def evaluate(**arguments: Any) -> None:
 
 def study(**arguments: Any) -> None:
     """Train and score several recipes over seeds, and say which to use."""
+    import_monai()
     from monai_ext.study.runner import run_study
 
     run_study(**arguments)
@@ -58,6 +63,7 @@ def study(**arguments: Any) -> None:
 
 def predict(**arguments: Any) -> None:
     """Turn scans into masks, fluid volumes in nL and a report."""
+    import_monai(without=unused_extras(arguments))
     from monai_ext.bundle import launch
 
     launch.predict(**arguments)
@@ -65,6 +71,7 @@ def predict(**arguments: Any) -> None:
 
 def export(**arguments: Any) -> None:
     """Write a model's network as ONNX and TorchScript, checked against PyTorch."""
+    import_monai()
     from monai_ext.bundle.export import export
 
     export(**arguments)
@@ -72,6 +79,7 @@ def export(**arguments: Any) -> None:
 
 def serve(**arguments: Any) -> None:
     """Serve a model to 3D Slicer through MONAI Label, and train it on the corrections."""
+    import_monai()
     from monai_ext.label_app.server import serve
 
     serve(**arguments)

@@ -3,10 +3,15 @@
 import gc
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 EXTRAS = ("matplotlib", "mlflow", "onnx", "onnxruntime", "pandas", "pydicom", "scipy.signal", "skimage", "sklearn")
 """MONAI imports each of these if it finds it, for components that reading and segmenting scans do not use."""
+
+
+def unused_extras(settings: Mapping[str, object]) -> Sequence[str]:
+    """All of them, unless a setting names a component, which may need any."""
+    return () if any(mark in str(settings) for mark in ("_target_", "$")) else EXTRAS
 
 
 def import_monai(without: Sequence[str] = ()) -> None:

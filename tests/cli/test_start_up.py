@@ -26,3 +26,13 @@ def test_predict_skips_monais_extras_unless_a_component_is_named(
     assert subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1] == str(has_mlflow)
     assert main([*predict, str(tmp_path / "here")]) == 0
     assert (tmp_path / "fresh/volumes.csv").read_text() == (tmp_path / "here/volumes.csv").read_text()
+
+
+def test_check_and_datalist_start_without_pytorch(tiny_list, tmp_path):
+    script = "import sys; from monai_ext.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
+    source = tiny_list.parent / "source"
+    for arguments in (
+        ["check", "--datalist", tiny_list],
+        ["datalist", "--images", source / "images", "--masks", source / "labels", "--output", tmp_path / "list.json"],
+    ):
+        subprocess.run([sys.executable, "-c", script, *arguments], check=True)
