@@ -12,6 +12,10 @@ from benchmarks.processes import COMMAND, Measured, measure
 
 PARTS = ("training", "predict", "start_up", "scaling")
 FIVE_LEVELS = [16, 32, 64, 128, 256]
+PEER_NETWORKS = {
+    "segclr": {"norm": "batch"},
+    "segclr+group_norm": {"norm": ["group", {"num_groups": 4}], "dropout": 0.1},
+}
 
 
 def row(*cells: object) -> None:
@@ -61,14 +65,14 @@ class Benchmark:
 
     def training(self) -> None:
         cuda = self.machine["cuda"]
-        for size, norm in ((256, "batch"), (512, "batch"), (512, "group")):
+        for size, recipe in ((256, "segclr"), (512, "segclr"), (512, "segclr+group_norm")):
             batch, steps = (16, (30, 120)) if cuda else (4, (3, 4 * (512 // size) ** 2))
             grid = {"view_size": [size, size], "pixel_mm": [2 / size, 6 / size], "channels": FIVE_LEVELS}
             # What the `full_size` recipe uses on a GPU; a CPU has no core to spare.
             speed = {"workers": 4, "compile": True} if cuda else {}
-            recipe = "segclr" if norm == "batch" else "segclr+group_norm"
             ours = self.train_steps(recipe, steps, batch_size=batch, target_batch_size=batch, **grid, **speed)
-            peer = measure("-m", "benchmarks.peer_train", self.datalist, norm, size, batch, *steps)
+            network = json.dumps(PEER_NETWORKS[recipe])
+            peer = measure("-m", "benchmarks.peer_train", self.datalist, network, size, batch, *steps)
             rates = [2 * batch / figures(measured)["seconds"] for measured in (ours, peer)]
             cells = [f"{rate:.1f} B-scans/s, {m.peak_gb:.2f} GB" for rate, m in zip(rates, (ours, peer), strict=True)]
             row(f"Training `{recipe}`, {size} x {size}, batch {batch} + {batch}", *cells, f"{rates[0] / rates[1]:.1f}")

@@ -61,13 +61,13 @@ def batches(datalist: Path, section: str, size: int, batch: int, steps: int, wor
     return iter(DataLoader(dataset, workers, batch_size=batch, sampler=sampler, pin_memory=torch.cuda.is_available()))
 
 
-def main(datalist: Path, norm: str, size: int, batch: int, warm_up: int, steps: int) -> None:
+def main(datalist: Path, network: dict[str, Any], size: int, batch: int, warm_up: int, steps: int) -> None:
     cuda = torch.cuda.is_available()
     device = torch.device("cuda" if cuda else "cpu")
     torch.backends.cudnn.benchmark = True
     workers = min(6, (os.cpu_count() or 2) // 2) if cuda else 0
     loaders = [batches(datalist, part, size, batch, warm_up + steps, workers) for part in ("training", "unlabeled")]
-    unet = (UNet(out_channels=5, norm=norm) if norm == "batch" else UNet(out_channels=5, dropout=0.1)).to(device)
+    unet = UNet(out_channels=5, **network).to(device)
     head = ChannelHead(channels=256, size=unet.bottleneck_size((size, size))).to(device)
     optimizer = torch.optim.Adam([*unet.parameters(), *head.parameters()], 0.001)
     dice, contrast = LogDiceLoss(), NTXentLoss()
@@ -91,4 +91,4 @@ def main(datalist: Path, norm: str, size: int, batch: int, warm_up: int, steps: 
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], *map(int, sys.argv[3:]))
+    main(Path(sys.argv[1]), json.loads(sys.argv[2]), *map(int, sys.argv[3:]))
