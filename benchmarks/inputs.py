@@ -8,7 +8,7 @@ import nibabel
 import numpy as np
 
 from monai_ext.data.datalist import load_datalist
-from monai_ext.data.phantom import phantom_volume, write_phantom
+from monai_ext.simulation.phantom import phantom_volume, write_phantom
 
 FEW, MANY = 4, 40
 

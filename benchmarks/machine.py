@@ -8,8 +8,8 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from monai_ext.bundle.model import Model
 from monai_ext.engines.hardware import autocast, set_up_device
+from monai_ext.runs.model import Model
 from monai_ext.transforms.view import CHUNK
 
 

@@ -12,7 +12,7 @@ from monai.engines import IterationEvents
 from torch.utils.flop_counter import FlopCounterMode
 
 from monai_ext.bundle.launch import open_workflow
-from monai_ext.bundle.locations import CONFIGS, recipe_files
+from monai_ext.locations import CONFIGS, recipe_files
 
 
 def now() -> Any:

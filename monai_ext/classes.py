@@ -38,3 +38,12 @@ class Classes:
         if self.values == tuple(range(len(self))):
             return mask
         return np.array(self.values, dtype=np.min_scalar_type(max(self.values)))[mask]
+
+
+LESIONS = Classes(names=("background", "IRF", "SRF", "PED", "SHRM"), values=range(5))
+"""The classes of the starter model and of the simulator."""
+
+OUTSIDE = ("vitreous", "choroid")
+"""The last two outputs of a network that knows anatomy: all above the inner limiting membrane, and all below Bruch's
+membrane. Its first outputs are its classes, with healthy retina as the background; lesions that its user does not grade
+lie in between."""

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from monai_ext.findings import Finding
+
 Pattern = Literal["raster", "line", "radial", "circle"]
 Laterality = Literal["OD", "OS"]
 Side = Literal["superior", "inferior"]
@@ -58,6 +60,9 @@ class Volume:
         laterality: right (OD) or left (OS) eye, where the file states it.
         notes: what the reader decided that the user should know, as sentences for a report.
         first_bscan: the side of the fundus on which B-scan 0 lies, where the file states it.
+        window: the (A-scans, depth) that hold the OCT picture, without margins, frames or a fundus panel.
+        measured: (A-scan, B-scan), whether the whole retina can be seen there. None until the scan is surveyed.
+        findings: what reading and surveying the scan showed that needs a look.
     """
 
     voxels: np.ndarray = field(repr=False)
@@ -69,6 +74,9 @@ class Volume:
     laterality: Laterality | None = None
     notes: tuple[str, ...] = ()
     first_bscan: Side | None = None
+    window: tuple[slice, slice] = field(default_factory=lambda: (slice(None), slice(None)))
+    measured: np.ndarray | None = field(default=None, repr=False)
+    findings: tuple[Finding, ...] = ()
 
     @property
     def bscan_widths(self) -> np.ndarray | None:

@@ -36,7 +36,7 @@ def quick():
 @pytest.fixture(scope="session")
 def tiny_list(tmp_path_factory):
     """The path of a data list over a few small phantom scans."""
-    from monai_ext.data.phantom import write_phantom
+    from monai_ext.simulation.phantom import write_phantom
 
     return write_phantom(tmp_path_factory.mktemp("phantom"), training=2, validation=1, unlabeled=2, test=1, bscans=6)
 

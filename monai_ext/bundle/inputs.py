@@ -9,7 +9,6 @@ import numpy as np
 from monai.utils import ensure_tuple
 from torch import nn
 
-from monai_ext.bundle.model import Model
 from monai_ext.classes import IGNORE, Classes
 from monai_ext.data.cases import read_classes
 from monai_ext.data.datalist import load_datalist
@@ -19,6 +18,7 @@ from monai_ext.errors import UserError
 from monai_ext.io import find_scans, read_volume
 from monai_ext.ranks import wait_for_all
 from monai_ext.reports.predictions import PredictionFolder
+from monai_ext.runs.model import Model
 from monai_ext.transforms import RetinaView
 
 

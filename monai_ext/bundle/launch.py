@@ -8,8 +8,8 @@ from typing import Any
 
 from monai.bundle import ConfigParser, ConfigWorkflow
 
-from monai_ext.bundle.locations import CONFIGS, DEFAULT_RECIPE, recipe_files
 from monai_ext.errors import UserError, find_user_error
+from monai_ext.locations import CONFIGS, DEFAULT_RECIPE, recipe_files
 
 
 def train(datalist: Path, output_dir: Path, recipe: str = DEFAULT_RECIPE, **settings: Any) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from torch import nn
 
 from monai_ext.bundle.launch import open_workflow
-from monai_ext.bundle.locations import CONFIGS
-from monai_ext.bundle.model import Model
-from monai_ext.bundle.text import literal
+from monai_ext.config_text import literal
 from monai_ext.engines import RetinaInferer
 from monai_ext.errors import find_user_error
+from monai_ext.locations import CONFIGS
+from monai_ext.runs.model import Model
 from monai_ext.volume import Volume
 
 

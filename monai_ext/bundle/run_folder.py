@@ -13,10 +13,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from monai_ext import __version__
-from monai_ext.bundle.model import FORMAT_VERSION, RECORD, WEIGHTS, read_record
-from monai_ext.bundle.run_files import LOCAL, write_bundle, write_json
-from monai_ext.bundle.text import flatten
 from monai_ext.bundle.workflow import running_workflow
+from monai_ext.config_text import flatten
 from monai_ext.data.cache import SliceCache
 from monai_ext.engines import SemiSupervisedTrainer
 from monai_ext.errors import Interrupted, UserError
@@ -24,6 +22,8 @@ from monai_ext.files import remove_scratch
 from monai_ext.handlers import Checkpoint, Tracker
 from monai_ext.handlers.tracking import RUN_ID_FILE
 from monai_ext.ranks import from_first_rank, rank, world_size
+from monai_ext.runs.files import LOCAL, write_bundle, write_json
+from monai_ext.runs.model import FORMAT_VERSION, RECORD, WEIGHTS, read_record
 
 CHECKPOINT = "models/checkpoint.pt"
 LISTED_CHANGES = 5

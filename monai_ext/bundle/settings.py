@@ -13,10 +13,10 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from monai_ext.bundle.locations import CONFIGS
-from monai_ext.bundle.text import flatten
 from monai_ext.bundle.workflow import running_workflow
+from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error, raise_all
+from monai_ext.locations import CONFIGS
 
 Rule = tuple[str, Callable[[Any], bool]]
 

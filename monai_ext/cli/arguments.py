@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext import __version__
-from monai_ext.bundle.locations import DEFAULT_RECIPE, recipe_files, recipe_names
-from monai_ext.bundle.text import literal
 from monai_ext.cli import commands
+from monai_ext.config_text import literal
+from monai_ext.locations import DEFAULT_RECIPE, recipe_files, recipe_names
 from monai_ext.study.recipes import RECIPES, REFERENCE, SEEDS, named_recipes
 
 PATH_SETTINGS = ("init_from", "cache_dir", "mlflow_dir", "dataset_dir", "bundle_root")

@@ -11,7 +11,7 @@ from monai_ext.errors import UserError
 def demo(output_dir: Path, **settings: Any) -> None:
     """Train, evaluate and predict on a synthetic two-device phantom."""
     import_monai()
-    from monai_ext.bundle.demo import run_demo
+    from monai_ext.cli.demo import run_demo
 
     run_demo(output_dir, **settings)
 
@@ -72,7 +72,7 @@ def predict(**arguments: Any) -> None:
 def export(**arguments: Any) -> None:
     """Write a model's network as ONNX and TorchScript, checked against PyTorch."""
     import_monai()
-    from monai_ext.bundle.export import export
+    from monai_ext.runs.export import export
 
     export(**arguments)
 

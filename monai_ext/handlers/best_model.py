@@ -6,8 +6,8 @@ from typing import Any
 from ignite.engine import Engine, Events
 
 from monai_ext.engines import BandValidator
-from monai_ext.handlers.storage import require_finite, save_tensors
 from monai_ext.ranks import rank
+from monai_ext.runs.storage import require_finite, save_tensors
 
 
 class BestModel:

@@ -14,8 +14,8 @@ from ignite.engine import Events
 from monai_ext.engines import SemiSupervisedTrainer
 from monai_ext.errors import Interrupted, UserError
 from monai_ext.files import SCRATCH_PREFIX
-from monai_ext.handlers.storage import load_tensors, require_finite, save_tensors
 from monai_ext.ranks import from_first_rank, rank, sum_over_ranks, world_size
+from monai_ext.runs.storage import load_tensors, require_finite, save_tensors
 
 GPU_POLL_STEPS = 10  # how often ranks on GPUs ask each other about signals, which stalls the device
 

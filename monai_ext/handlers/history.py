@@ -10,10 +10,10 @@ import torch
 from ignite.engine import Engine, Events
 
 from monai_ext.errors import UserError
-from monai_ext.handlers.storage import AFTER_NAN
 from monai_ext.ranks import rank
 from monai_ext.reports.curves import draw_curves
 from monai_ext.reports.tables import write_csv
+from monai_ext.runs.storage import AFTER_NAN
 
 REDRAW_SECONDS = 30
 

@@ -17,8 +17,8 @@ from monai_ext.data.cache import SliceCache
 from monai_ext.engines import BandValidator
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
-from monai_ext.handlers.store import Store
 from monai_ext.reports.pictures import overlay
+from monai_ext.tracking.store import Store
 
 RUN_ID_FILE = "mlflow_run_id.txt"
 # By name, since a user may keep scans or predictions in the run folder.

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from monai_ext.bundle.predictor import Predictor
-from monai_ext.bundle.run_files import write_json
 from monai_ext.data.cases import read_classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError
-from monai_ext.handlers.store import Store
 from monai_ext.handlers.tracking import RUN_ID_FILE
 from monai_ext.label_app.fields import TrainFields
 from monai_ext.label_app.served import Served
 from monai_ext.metrics.overlap import Overlap, count_overlap, graded_bscans
+from monai_ext.runs.files import write_json
+from monai_ext.tracking.store import Store
 
 EXPERIMENT = "segclr-oct"
 STOP_SECONDS = 60

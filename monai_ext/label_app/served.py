@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from monai_ext.bundle.model import Model, read_json
 from monai_ext.bundle.predictor import Predictor
-from monai_ext.bundle.run_files import write_json
+from monai_ext.runs.files import write_json
+from monai_ext.runs.model import Model, read_json
 
 Result = TypeVar("Result")
 

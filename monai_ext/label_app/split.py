@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from monai_ext.bundle.model import read_json
-from monai_ext.bundle.run_files import write_json
 from monai_ext.classes import IGNORE
 from monai_ext.data.cases import read_case
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.splits import VALIDATION_SHARE
 from monai_ext.errors import UserError
+from monai_ext.runs.files import write_json
+from monai_ext.runs.model import read_json
 
 SIDES = ("training", "validation")
 

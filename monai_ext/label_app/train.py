@@ -7,12 +7,12 @@ from typing import Any
 from fastapi import HTTPException
 from monailabel.interfaces.tasks.train import TrainTask
 
-from monai_ext.bundle.model import read_json
 from monai_ext.label_app.fields import TrainFields
 from monai_ext.label_app.rounds import Round
 from monai_ext.label_app.served import Served
 from monai_ext.label_app.split import split_studies
 from monai_ext.label_app.studies import Studies
+from monai_ext.runs.model import read_json
 
 
 class Adapt(TrainTask):

@@ -13,10 +13,11 @@ from monai_ext.classes import Classes
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.io import scan_files, write_mask
-from monai_ext.reports import etdrs, viewer
-from monai_ext.reports.eyes import find_eyes
+from monai_ext.measure import etdrs
+from monai_ext.measure.eyes import find_eyes
+from monai_ext.measure.measurements import Measurements
+from monai_ext.reports import viewer
 from monai_ext.reports.mask_names import MASK_SUFFIX, claim_names
-from monai_ext.reports.measurements import Measurements
 from monai_ext.reports.pages import write_page
 from monai_ext.reports.pictures import class_colour
 from monai_ext.reports.tables import write_csv

@@ -9,9 +9,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from monai_ext.bundle.model import RECORD, WEIGHTS, read_json
 from monai_ext.errors import UserError, raise_all
 from monai_ext.files import write_text
+from monai_ext.runs.model import RECORD, WEIGHTS, read_json
 from monai_ext.study.data import StudyData
 from monai_ext.study.plan import Run
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from monai_ext.bundle import launch
 from monai_ext.bundle.inputs import training_data
-from monai_ext.bundle.locations import CONFIGS
-from monai_ext.bundle.run_files import LOCAL
-from monai_ext.bundle.text import flatten
+from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error
+from monai_ext.locations import CONFIGS
+from monai_ext.runs.files import LOCAL
 from monai_ext.study.data import StudyData
 
 VARIED = ("seed", "label_share")

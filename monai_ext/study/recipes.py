@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from monai_ext.bundle.locations import DEFAULT_RECIPE, recipe_files
 from monai_ext.errors import UserError
+from monai_ext.locations import DEFAULT_RECIPE, recipe_files
 
 REFERENCE = "baseline"
 RECIPES = (REFERENCE, "segclr", DEFAULT_RECIPE)

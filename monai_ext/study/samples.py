@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from monai_ext.bundle.model import Model
 from monai_ext.classes import IGNORE
 from monai_ext.data.cases import read_case
 from monai_ext.engines import RetinaInferer, set_up_device
 from monai_ext.metrics import graded_bscans
 from monai_ext.reports.pictures import data_uri, overlay
+from monai_ext.runs.model import Model
 from monai_ext.study.data import StudyData
 from monai_ext.transforms.view import middle_rows
 from monai_ext.volume import Volume

@@ -9,12 +9,12 @@ from time import time
 
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
-from monai_ext.handlers.store import Store
 from monai_ext.handlers.tracking import BATCH, RUN_ID_FILE
 from monai_ext.study.comparison import METRICS, run_rows
 from monai_ext.study.folder import StudyFolder
 from monai_ext.study.plan import Recipe
 from monai_ext.study.report import StudyReport
+from monai_ext.tracking.store import Store
 
 
 class StudyTracker:

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from monai.bundle import ConfigWorkflow, run, verify_net_in_out
 
-from monai_ext.bundle.locations import BUNDLE, CONFIGS
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import find_user_error
+from monai_ext.locations import BUNDLE, CONFIGS
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file")
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.locations import CONFIGS, recipe_files, recipe_names
 from monai_ext.data.datalist import load_datalist
-from monai_ext.data.phantom import write_phantom
+from monai_ext.locations import CONFIGS, recipe_files, recipe_names
+from monai_ext.simulation.phantom import write_phantom
 
 CONTRASTIVE = {"supervised", "contrastive_source", "contrastive_target"}
 PAPER = ("baseline", "segclr", "segsiam", "simclr", "simsiam")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from monai.bundle import ConfigParser
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.text import literal
 from monai_ext.classes import Classes
+from monai_ext.config_text import literal
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
 

@@ -18,7 +18,7 @@ def test_the_wheel_holds_all_that_the_demo_needs(tiny_list, quick, tmp_path):
         archive.extractall(tmp_path / "site")
     (tmp_path / "demo").mkdir()
     (tmp_path / "demo/phantom").symlink_to(tiny_list.parent)
-    code = "import sys, monai_ext.cli as cli, monai_ext.bundle.locations as at; print(at.BUNDLE); sys.exit(cli.main())"
+    code = "import sys, monai_ext.cli as cli, monai_ext.locations as at; print(at.BUNDLE); sys.exit(cli.main())"
     command = [sys.executable, "-c", code, "demo", *(f"--{key}={value}" for key, value in quick.items())]
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)

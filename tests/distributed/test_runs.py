@@ -11,12 +11,12 @@ import pytest
 import torch
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.locations import CONFIGS
 from monai_ext.data.datalist import load_datalist
 from monai_ext.engines import RetinaInferer
 from monai_ext.errors import Interrupted, UserError
-from monai_ext.handlers.store import Store
+from monai_ext.locations import CONFIGS
 from monai_ext.ranks import rank
+from monai_ext.tracking.store import Store
 from tests.distributed.group import LOOPBACK, on_ranks
 from tests.resilience.events import EVERYTHING, assert_same_result, free_port, kill, record, terminate, train
 

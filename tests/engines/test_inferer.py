@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from monai_ext.bundle.model import Model
-from monai_ext.data.phantom import phantom_volume
 from monai_ext.engines import RetinaInferer, set_up_device
 from monai_ext.errors import UserError
+from monai_ext.runs.model import Model
+from monai_ext.simulation.phantom import phantom_volume
 
 
 @pytest.fixture(scope="module")

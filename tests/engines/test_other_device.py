@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from monai_ext.bundle.launch import open_workflow
-from monai_ext.bundle.locations import CONFIGS, recipe_files
+from monai_ext.locations import CONFIGS, recipe_files
 
 
 @pytest.mark.parametrize("recipe", ["default+contrastive", "segsiam"])

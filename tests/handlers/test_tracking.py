@@ -17,9 +17,9 @@ from mlflow import MlflowClient
 from mlflow.environment_variables import MLFLOW_DISABLE_TELEMETRY
 from sqlalchemy import Engine, event
 
-from monai_ext.bundle.text import flatten
+from monai_ext.config_text import flatten
 from monai_ext.errors import UserError
-from monai_ext.handlers.store import Store
+from monai_ext.tracking.store import Store
 from tests.resilience.events import contents, free_port, in_child, kill, poison, record, stop_at, train
 
 TERMS = {"loss", "supervised", "teacher", "contrastive_source", "contrastive_target"}

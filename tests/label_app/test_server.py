@@ -15,14 +15,14 @@ import SimpleITK
 import torch
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.locations import BUNDLE
-from monai_ext.bundle.model import Model
 from monai_ext.bundle.predictor import Predictor
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
-from monai_ext.handlers.store import Store
 from monai_ext.label_app import server as server_module
 from monai_ext.label_app.served import Served
+from monai_ext.locations import BUNDLE
+from monai_ext.runs.model import Model
+from monai_ext.tracking.store import Store
 from tests.label_app.servers import MODEL, fill_studies, running, save_like, voxels, wait_for
 
 NAMES = {"IRF": 1, "SRF": 2, "PED": 3, "SHRM": 4}

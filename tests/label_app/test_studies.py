@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from monai_ext.bundle.model import Model
 from monai_ext.classes import IGNORE, Classes
 from monai_ext.data.cases import read_case
 from monai_ext.errors import UserError
@@ -16,6 +15,7 @@ from monai_ext.label_app.infer import Segment
 from monai_ext.label_app.served import Served
 from monai_ext.label_app.split import split_studies
 from monai_ext.label_app.studies import Studies
+from monai_ext.runs.model import Model
 from tests.label_app.servers import fill_studies, save_like, voxels
 
 SPREAD = Classes(["background", "IRF", "SRF", "PED", "SHRM"], [0, 64, 128, 255, 300])

@@ -7,12 +7,12 @@ from torch import nn
 from monai_ext.networks import MLP, ChannelHead, PoolHead, SegCLRNet, UNet, WeightAverage
 
 
-@given(st.integers(5, 40), st.integers(5, 40))
-def test_the_unet_takes_any_size(rows, columns):
-    unet = UNet(out_channels=3, channels=(4, 8, 12)).eval()
-    features = unet.encode(torch.rand(2, 1, rows, columns))
-    assert features[-1].shape == (2, 12, *unet.bottleneck_size((rows, columns)))
-    assert unet.decode(features).shape == (2, 3, rows, columns)
+@given(st.integers(5, 40), st.integers(5, 40), st.integers(1, 2))
+def test_the_unet_takes_any_size(rows, columns, patch):
+    unet = UNet(out_channels=3, channels=(4, 8, 12), patch=patch).eval()
+    features = unet.encoder(torch.rand(2, 1, rows, columns))
+    assert features[-1].shape == (2, 12, *unet.encoder.out_size((rows, columns)))
+    assert unet(torch.rand(2, 1, rows, columns)).shape == (2, 3, rows, columns)
 
 
 def test_c_pool_forgets_the_layout_and_c_ch_keeps_it():
@@ -31,7 +31,7 @@ def test_embedded_views_skip_the_decoder_and_follow_the_segmented_ones():
     images = torch.rand(5, 1, 8, 8)
     outputs = network(images[:2], images[2:])
     assert decoded == [2]
-    assert torch.allclose(outputs["projections"], network.head(network.unet.encode(images)[-1]), atol=1e-5)
+    assert torch.allclose(outputs["projections"], network.head(network.unet.encoder(images)[-1]), atol=1e-5)
     assert torch.equal(outputs["predictions"], network.predictor(outputs["projections"]))
 
 

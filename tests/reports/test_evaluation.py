@@ -182,5 +182,5 @@ def test_nothing_graded_or_a_mask_on_another_grid_is_refused(report):
 
 
 def test_evaluation_and_the_phantom_import_without_torch():
-    code = "import sys, monai_ext.reports.evaluation, monai_ext.data.phantom; sys.exit('torch' in sys.modules)"
+    code = "import sys, monai_ext.reports.evaluation, monai_ext.simulation.phantom; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=False).returncode == 0

@@ -15,10 +15,10 @@ from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
 from monai_ext.engines import SemiSupervisedTrainer
 from monai_ext.errors import Interrupted, UserError
-from monai_ext.handlers.store import Store
 from monai_ext.study.data import StudyData
 from monai_ext.study.folder import StudyFolder
 from monai_ext.study.runner import run_study
+from monai_ext.tracking.store import Store
 
 TARGET = "<b>new $device</b>"
 

@@ -11,9 +11,9 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from monai_ext.data.phantom_eye import CLASSES, Eye, Waves
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path, write_text
+from monai_ext.simulation.phantom_eye import CLASSES, Eye, Waves
 from monai_ext.volume import FileGrid, Spacing, Volume
 
 

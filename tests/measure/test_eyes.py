@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from monai_ext.errors import UserError
-from monai_ext.reports.eyes import Eye, find_eyes
+from monai_ext.measure.eyes import Eye, find_eyes
 
 SCANS = [Path("/data/a/oct.mhd"), Path("/data/b/oct.mhd"), Path("/data/b/Left.nii.gz")]
 

@@ -11,13 +11,14 @@ import pandas as pd
 import pytest
 import torch
 
-from monai_ext.bundle import export, launch
-from monai_ext.bundle.model import Model
+from monai_ext.bundle import launch
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
-from monai_ext.handlers.store import Store
 from monai_ext.networks import UNet
+from monai_ext.runs import export
+from monai_ext.runs.model import Model
+from monai_ext.tracking.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:parsing config_file")
 

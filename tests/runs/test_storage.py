@@ -7,7 +7,7 @@ import torch
 
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
-from monai_ext.handlers.storage import load_tensors, save_tensors
+from monai_ext.runs.storage import load_tensors, save_tensors
 
 
 def test_no_damaged_byte_changes_what_is_loaded_unnoticed(tmp_path):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from monai_ext.errors import UserError
-from monai_ext.reports import etdrs
-from monai_ext.reports.eyes import Eye
+from monai_ext.measure import etdrs
+from monai_ext.measure.eyes import Eye
 from monai_ext.volume import Volume
 
 _NL_PER_MM3 = _UM_PER_MM = 1000

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from monai_ext.errors import UserError
 
-_INSTALLED = Path(__file__).with_name("segclr_oct")
-BUNDLE = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "bundles" / "segclr_oct"
+_INSTALLED = Path(__file__).parent / "bundle" / "segclr_oct"
+BUNDLE = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[1] / "bundles" / "segclr_oct"
 CONFIGS = BUNDLE / "configs"
 DEFAULT_RECIPE = "default"
 

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from monai_ext.bundle.locations import BUNDLE, CONFIGS
-from monai_ext.bundle.model import DESCRIPTION, read_json
-from monai_ext.bundle.text import literal
 from monai_ext.classes import Classes
+from monai_ext.config_text import literal
 from monai_ext.files import write_text
+from monai_ext.locations import BUNDLE, CONFIGS
+from monai_ext.runs.model import DESCRIPTION, read_json
 from monai_ext.transforms import RetinaView
 
 COPIED = ("LICENSE", "docs/README.md", "configs/inference.json", "configs/evaluate.json", "configs/logging.conf")

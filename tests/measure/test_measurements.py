@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monai_ext.errors import UserError
-from monai_ext.reports.etdrs import SECTORS
-from monai_ext.reports.eyes import Eye
-from monai_ext.reports.measurements import Measurements
+from monai_ext.measure.etdrs import SECTORS
+from monai_ext.measure.eyes import Eye
+from monai_ext.measure.measurements import Measurements
 from monai_ext.volume import FileGrid, Spacing, Volume
 
 

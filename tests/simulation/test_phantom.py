@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monai_ext.data.phantom import CLASSES, DEVICES, phantom_volume, write_phantom
-from monai_ext.data.phantom_eye import IRF, PED, SHRM, SRF
 from monai_ext.errors import UserError
 from monai_ext.io import read_volume
 from monai_ext.metrics import count_overlap
+from monai_ext.simulation.phantom import CLASSES, DEVICES, phantom_volume, write_phantom
+from monai_ext.simulation.phantom_eye import IRF, PED, SHRM, SRF
 
 
 def label_at(path):

@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from monai_ext.bundle.model import Model
-from monai_ext.bundle.run_files import write_json
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path
+from monai_ext.runs.files import write_json
+from monai_ext.runs.model import Model
 
 Network = Callable[[torch.Tensor], torch.Tensor]
 

@@ -1,0 +1,1 @@
+"""What a picture shows, as the networks that know the retina judge it."""

@@ -1,0 +1,41 @@
+"""The retina's two surfaces, from a network's probabilities of the vitreous and the choroid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+REACH = 3
+"""The rows to either side of a surface whose probabilities place it within its pixel."""
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """Depths as (A-scan, B-scan) float32, in voxels from the upper edge of depth 0, and NaN where unknown.
+
+    Attributes:
+        ilm: the inner limiting membrane.
+        bruch: Bruch's membrane, which never lies above `ilm`.
+    """
+
+    ilm: np.ndarray
+    bruch: np.ndarray
+
+
+def find_surfaces(vitreous: torch.Tensor, choroid: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The inner limiting membrane and Bruch's membrane of (..., row, column) probabilities, as (..., column) rows.
+
+    Each is the cut through a column that leaves the least probability on its wrong side, so a stray patch in the
+    vitreous or the choroid does not move it.
+    """
+    bruch = _best_cut(1 - choroid)
+    return torch.minimum(_best_cut(vitreous), bruch), bruch
+
+
+def _best_cut(above: torch.Tensor) -> torch.Tensor:
+    """The row that parts each column best, given the probability that a pixel lies above it."""
+    rows = above.shape[-2]
+    gain = torch.nn.functional.pad((above - 0.5).cumsum(-2), (0, 0, 1, 0))
+    cut = gain.max(-2, keepdim=True).indices
+    first, last = (cut - REACH).clamp(min=0), (cut + REACH).clamp(max=rows)
+    return (gain.gather(-2, last) - gain.gather(-2, first) + (first + last) / 2).squeeze(-2)

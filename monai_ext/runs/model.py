@@ -1,0 +1,90 @@
+"""A trained model, as a run folder describes it."""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.bundle import ConfigComponent
+from torch import nn
+
+from monai_ext.classes import Classes
+from monai_ext.errors import UserError
+from monai_ext.networks.unet import current_name
+from monai_ext.runs.storage import load_tensors
+from monai_ext.transforms import RetinaView
+
+FORMAT_VERSION = 1
+RECORD, DESCRIPTION, WEIGHTS = "run.json", "configs/model.json", "models/model.pt"
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(f"{path}: is missing or damaged. Copy the run folder again, whole.") from error
+
+
+def read_record(root: Path) -> dict[str, Any]:
+    """A run folder's `run.json`; empty if there is none."""
+    record = read_json(root / RECORD) if (root / RECORD).exists() else {}
+    if record.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise UserError(f"{root}: has run folder format {record['format_version']}. Upgrade segclr-oct to open it.")
+    return record
+
+
+class Model:
+    """The classes, the view and the network of the bundle in `root`, from its `configs/model.json`.
+
+    That file is plain data, not a config, so a class name in it is never taken for an expression.
+    """
+
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root)
+        self.record = read_record(self.root)
+        if not (self.root / DESCRIPTION).exists():
+            raise UserError(f"{root}: is not a run folder. Give the output_dir of a training run.")
+        self.description = read_json(self.root / DESCRIPTION)
+        try:
+            self.classes = Classes(**self.description["classes"])
+            self.view = RetinaView(**self.description["view"])
+        except (KeyError, TypeError) as error:
+            raise UserError(f"{self.root / DESCRIPTION}: is damaged. Copy the run folder again, whole.") from error
+
+    @property
+    def weights(self) -> Path:
+        if not (self.root / WEIGHTS).is_file():
+            raise UserError(f"{self.root / WEIGHTS}: there are no weights. Give a trained run folder as --model.")
+        return self.root / WEIGHTS
+
+    @property
+    def id(self) -> str:
+        """A short digest that changes whenever the model's output would."""
+        return hashlib.sha256(self.weights.read_bytes() + json.dumps(self.description).encode()).hexdigest()[:12]
+
+    def network(self) -> nn.Module:
+        """The network, untrained."""
+        return ConfigComponent(self.description["network"]).instantiate()  # type: ignore[return-value]
+
+    def load_into(self, network: nn.Module) -> nn.Module:
+        """Give `network` the trained weights, every one of them."""
+        weights = load_tensors(self.weights, "Copy the run folder again, whole.")
+        found = {current_name(name): tuple(getattr(tensor, "shape", ())) for name, tensor in weights.items()}
+        wanted = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+        if misfits := [name for name in wanted | found if wanted.get(name) != found.get(name)]:
+            name = misfits[0]
+            raise UserError(
+                f"{self.weights}: the weights do not fit the network ({name} is {found.get(name, 'missing')}, not "
+                f"{wanted.get(name, 'unused')}). Use the classes, channels and norm of the run that made them."
+            )
+        network.load_state_dict(weights)
+        return network
+
+    def for_inference(self, network: nn.Module, device: torch.device | str) -> nn.Module:
+        """`network` with the trained weights, ready to run on `device`."""
+        self.load_into(network)
+        if self.record.get("status", "finished") != "finished":
+            print(f"Note: {self.root} has not finished training; using its best weights so far.", file=sys.stderr)
+        return network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

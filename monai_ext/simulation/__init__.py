@@ -1,0 +1,1 @@
+"""Simulated eyes, and the devices that scan them."""
