@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monai_ext.metrics import Overlap
-from monai_ext.reports.evaluation_scores import ScoredVolume, domain_summary, volume_summary
+from monai_ext.reports.evaluation.scores import ScoredVolume, domain_summary, volume_summary
 from monai_ext.study.comparison import ALL, comparison_rows, group_results
 from monai_ext.study.plan import Run
 from monai_ext.study.plots import label_curves, project

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monai_ext.classes import IGNORE
-from monai_ext.reports.evaluation_scores import ScoredVolume
+from monai_ext.reports.evaluation.scores import ScoredVolume
 from monai_ext.reports.pictures import data_uri, overlay
 from monai_ext.volume import Spacing, Volume
 

@@ -11,8 +11,8 @@ from monai_ext.classes import Classes
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.metrics import compare_graders, count_overlap, graded_bscans
-from monai_ext.reports.evaluation_examples import Examples
-from monai_ext.reports.evaluation_scores import Row, ScoredVolume, bscan_rows, domain_summary, volume_summary
+from monai_ext.reports.evaluation.examples import Examples
+from monai_ext.reports.evaluation.scores import Row, ScoredVolume, bscan_rows, domain_summary, volume_summary
 from monai_ext.reports.pages import write_page
 from monai_ext.reports.pictures import class_colour
 from monai_ext.reports.tables import write_csv

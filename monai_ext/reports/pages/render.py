@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from monai_ext.files import atomic_path
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("monai_ext.reports"),
+    loader=PackageLoader("monai_ext.reports.pages"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
