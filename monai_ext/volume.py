@@ -60,6 +60,7 @@ class Volume:
         laterality: right (OD) or left (OS) eye, where the file states it.
         notes: what the reader decided that the user should know, as sentences for a report.
         first_bscan: the side of the fundus on which B-scan 0 lies, where the file states it.
+        upright: whether the format fixes which way is up, so that no guess from the picture may overrule it.
         window: the (A-scans, depth) that hold the OCT picture, without margins, frames or a fundus panel.
         measured: (A-scan, B-scan), whether the whole retina can be seen there. None until the scan is surveyed.
         findings: what reading and surveying the scan showed that needs a look.
@@ -74,6 +75,7 @@ class Volume:
     laterality: Laterality | None = None
     notes: tuple[str, ...] = ()
     first_bscan: Side | None = None
+    upright: bool = False
     window: tuple[slice, slice] = field(default_factory=lambda: (slice(None), slice(None)))
     measured: np.ndarray | None = field(default=None, repr=False)
     findings: tuple[Finding, ...] = ()

@@ -1,8 +1,20 @@
 """Reading scans and labels in every format, and writing masks. Nothing here imports torch or MONAI but `reader`."""
 
-from monai_ext.io.discovery import find_scans, scan_files, scan_stem
+from monai_ext.io.discovery import Discovery, LeftOut, discover, find_scans, scan_files, scan_stem
 from monai_ext.io.labels import UNGRADED, read_label
 from monai_ext.io.masks import write_mask
-from monai_ext.io.volumes import read_volume
+from monai_ext.io.volumes import read_volume, volume_from_array
 
-__all__ = ["UNGRADED", "find_scans", "read_label", "read_volume", "scan_files", "scan_stem", "write_mask"]
+__all__ = [
+    "UNGRADED",
+    "Discovery",
+    "LeftOut",
+    "discover",
+    "find_scans",
+    "read_label",
+    "read_volume",
+    "scan_files",
+    "scan_stem",
+    "volume_from_array",
+    "write_mask",
+]

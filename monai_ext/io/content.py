@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from monai_ext.io.bad_files import BadFile
 from monai_ext.io.orientation import lacks_layers, layering, thumbnails
-from monai_ext.io.stored import BadFile
 
 _MASK_VALUES = 10
 # Where the median lies between dark and bright: typically 0.06 in a real scan, and at most 0.41.

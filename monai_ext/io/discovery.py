@@ -3,15 +3,40 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from monai_ext.errors import UserError
-from monai_ext.io import e2e, heidelberg, meta_nrrd, pictures, series
-from monai_ext.io.formats import format_suffix, is_dicom, naming, xml_exports
+from monai_ext.io.bad_files import reading
+from monai_ext.io.formats import e2e, format_suffix, heidelberg, is_dicom, meta_nrrd, pictures, series, xml_exports
 from monai_ext.io.mask_folders import FIRST_NUMBER_FILE
 
 _MASK_STEM = re.compile(r"reference|.*[_.]seg", re.IGNORECASE)
 _OTHER_ZEISS_STEM = re.compile(r".*_(hidef|lslo|iris|noise)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A file that is no scan, or one that cannot be used, and a sentence that says why and what would help."""
+
+    path: Path
+    reason: str
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What lies in the inputs: the scans, and every file that is not part of one."""
+
+    scans: list[Path]
+    left_out: list[LeftOut]
+
+
+def discover(inputs: Sequence[Path]) -> Discovery:
+    """The scans of `find_scans`, and everything else in the folders."""
+    scans = find_scans(inputs)
+    used = {file for scan in scans for file in scan_files(scan)}
+    files = {file for path in map(Path, inputs) if path.is_dir() for file in path.rglob("[!.]*") if file.is_file()}
+    return Discovery(scans, [LeftOut(file, "It is no OCT scan in a known format.") for file in sorted(files - used)])
 
 
 def find_scans(inputs: Sequence[Path]) -> list[Path]:
@@ -28,7 +53,7 @@ def find_scans(inputs: Sequence[Path]) -> list[Path]:
 def scan_files(path: Path) -> list[Path]:
     """All files whose bytes make up a scan or a label. If that cannot be told, because it is damaged, just `path`."""
     path = Path(path)
-    with suppress(UserError), naming(path):
+    with suppress(UserError), reading(path):
         if path.is_dir():
             return [file for file in series.visible(path) if _is_part_of_folder(file)]
         if format_suffix(path) in (".mhd", ".mha", ".nhdr", ".nrrd"):
@@ -85,10 +110,10 @@ def _is_scan_file(path: Path) -> bool:
     if suffix not in ("", ".dcm", ".dicom"):
         return not (suffix == ".img" and _OTHER_ZEISS_STEM.fullmatch(stem))
     dicom = bool(suffix)
-    with suppress(UserError), naming(path):
+    with suppress(UserError), reading(path):
         dicom = dicom or (path.is_file() and is_dicom(path))
         if dicom:
-            from monai_ext.io.dicom import is_other_class
+            from monai_ext.io.formats.dicom import is_other_class
 
             return not is_other_class(path)
     return dicom
@@ -96,6 +121,6 @@ def _is_scan_file(path: Path) -> bool:
 
 def _series_of(path: Path) -> list[Path]:
     if format_suffix(path) == ".e2e":
-        with suppress(UserError), naming(path):
+        with suppress(UserError), reading(path):
             return e2e.list_series(path)
     return [path]

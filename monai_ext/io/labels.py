@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_ext.io import pictures
-from monai_ext.io.formats import format_suffix, load, naming
-from monai_ext.io.itk import shown_affine
+from monai_ext.io.bad_files import BadFile, format_shape, reading
+from monai_ext.io.formats import format_suffix, load, pictures
+from monai_ext.io.formats.image import FileImage
+from monai_ext.io.formats.itk import shown_affine
 from monai_ext.io.mask_folders import match_masks
 from monai_ext.io.orientation import to_file_order, to_volume_order
-from monai_ext.io.stored import BadFile, Stored, format_shape
 from monai_ext.volume import Volume
 
 UNGRADED = -1
@@ -29,14 +29,14 @@ def read_label(path: Path, volume: Volume) -> np.ndarray:
         UserError: if the label cannot be read, holds fractions, or lies on another grid.
     """
     path = Path(path)
-    with naming(path):
+    with reading(path):
         if path.is_dir():
             return _read_folder(path, volume)
-        stored = load(path, label=True)
-        stored = replace(stored, array=_integers(stored.array))
+        image = load(path, label=True)
+        image = replace(image, array=_integers(image.array))
         if format_suffix(path) in pictures.SUFFIXES:
-            return _from_pictures(stored.array, volume)
-        return _by_place(stored, volume) if _is_placed(stored) else _by_shape(stored, volume)
+            return _from_pictures(image.array, volume)
+        return _by_place(image, volume) if _is_placed(image) else _by_shape(image, volume)
 
 
 def _integers(array: np.ndarray) -> np.ndarray:
@@ -79,29 +79,29 @@ def _first_fit(array: np.ndarray, volume: Volume, candidates: Sequence[Sequence[
     raise _differs(volume, f"it has {format_shape(array.shape)} voxels, the scan {theirs}")
 
 
-def _is_placed(stored: Stored) -> bool:
+def _is_placed(image: FileImage) -> bool:
     """Whether the header says more than a spacing: an origin, or axes other than the default of nibabel or ITK."""
-    if stored.grid is None:
+    if image.grid is None:
         return False
-    signs = np.sign(stored.grid.affine[:3])
+    signs = np.sign(image.grid.affine[:3])
     return not any(np.array_equal(signs, np.diag([sign, sign, 1, 1])[:3]) for sign in (1, -1))
 
 
-def _by_shape(stored: Stored, volume: Volume) -> np.ndarray:
+def _by_shape(image: FileImage, volume: Volume) -> np.ndarray:
     usual: list[tuple[int, ...]] = [volume.grid.axes, (0, 1, 2)]
-    if all(step is None or np.isclose(step, 1) for step in stored.zooms):
-        return _first_fit(stored.array, volume, usual)
+    if all(step is None or np.isclose(step, 1) for step in image.zooms):
+        return _first_fit(image.array, volume, usual)
     # The label may repeat the scan's true spacing, or what a viewer made of the scan's header.
     shown = np.linalg.norm(shown_affine(volume.grid)[:3, :3], axis=0)[list(volume.grid.axes)]
     fitting = [
         axes
         for axes in [*usual, *permutations(range(3))]
-        if any(_same_spacing([stored.zooms[axis] for axis in axes], steps) for steps in (volume.spacing, tuple(shown)))
+        if any(_same_spacing([image.zooms[axis] for axis in axes], steps) for steps in (volume.spacing, tuple(shown)))
     ]
     if not fitting:
-        own, theirs = (",".join(f"{step:.4g}" for step in steps if step) for steps in (stored.zooms, volume.spacing))
+        own, theirs = (",".join(f"{step:.4g}" for step in steps if step) for steps in (image.zooms, volume.spacing))
         raise _differs(volume, f"its spacing is {own} mm, the scan's {theirs} mm")
-    return _first_fit(stored.array, volume, fitting)
+    return _first_fit(image.array, volume, fitting)
 
 
 def _same_spacing(own: list[float | None], theirs: tuple[float | None, ...]) -> bool:
@@ -111,19 +111,19 @@ def _same_spacing(own: list[float | None], theirs: tuple[float | None, ...]) -> 
     return all(not a or not b or np.isclose(a, b, rtol=_SAME_SPACING, atol=0) for a, b in pairs)
 
 
-def _by_place(stored: Stored, volume: Volume) -> np.ndarray:
+def _by_place(image: FileImage, volume: Volume) -> np.ndarray:
     """Accept the scan's own voxels in space, also if a tool has stored the axes in another order or direction."""
-    assert stored.grid is not None
-    shape = np.array(stored.array.shape)
-    label, scan = shown_affine(stored.grid), shown_affine(volume.grid)
-    for to_scan in (np.linalg.solve(scan, label), np.linalg.solve(volume.grid.affine, stored.grid.affine)):
+    assert image.grid is not None
+    shape = np.array(image.array.shape)
+    label, scan = shown_affine(image.grid), shown_affine(volume.grid)
+    for to_scan in (np.linalg.solve(scan, label), np.linalg.solve(volume.grid.affine, image.grid.affine)):
         turn = np.rint(to_scan[:3, :3])
         if not np.array_equal(turn @ turn.T, np.eye(3)):
             continue
         start = (turn < 0) @ (shape - 1)
         error = np.abs(to_scan[:3, 3] - start) + np.abs(to_scan[:3, :3] - turn) @ (shape - 1)
         if error.max() <= _SAME_PLACE_VOXELS:
-            array = np.flip(stored.array, tuple(np.flatnonzero(turn.sum(axis=0) < 0)))
+            array = np.flip(image.array, tuple(np.flatnonzero(turn.sum(axis=0) < 0)))
             return _first_fit(array.transpose(np.abs(turn).argmax(axis=1)), volume, [volume.grid.axes])
     raise _differs(volume, "its origin, direction or spacing is another")
 

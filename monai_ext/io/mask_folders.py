@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from monai_ext.io.series import list_pictures, numbers_in, without_mask_word
-from monai_ext.io.stored import BadFile
+from monai_ext.io.bad_files import BadFile, decoding
+from monai_ext.io.formats.series import list_pictures, numbers_in, without_mask_word
 
 FIRST_NUMBER_FILE = "first_bscan.txt"
 
@@ -38,7 +38,8 @@ def _by_number(folder: Path, files: list[Path], names: Sequence[str], count: int
         return [own.index(number) if number in own else -1 for number in numbers]
     stated = folder / FIRST_NUMBER_FILE
     if stated.is_file():
-        first = int(stated.read_text(encoding="utf-8-sig"))
+        with decoding():
+            first = int(stated.read_text(encoding="utf-8-sig"))
     elif 0 in numbers or max(numbers) >= count:
         first = 0 if 0 in numbers else 1
     else:

@@ -6,8 +6,7 @@ import numpy as np
 
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path
-from monai_ext.io import itk, nifti
-from monai_ext.io.formats import format_suffix
+from monai_ext.io.formats import format_suffix, itk, nifti
 from monai_ext.io.orientation import to_file_order
 from monai_ext.volume import Volume
 

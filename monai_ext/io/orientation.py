@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from monai_ext.io.stored import Stored
+from monai_ext.io.formats.image import FileImage
 from monai_ext.volume import FileGrid
 
 _SAMPLED_BSCANS = 5
@@ -24,9 +24,9 @@ def to_file_order(array: np.ndarray, grid: FileGrid) -> np.ndarray:
     return np.flip(array, tuple(np.flatnonzero(grid.flipped))).transpose(np.argsort(grid.axes))
 
 
-def find_axes(stored: Stored) -> tuple[int, int, int]:
+def find_axes(stored: FileImage) -> tuple[int, int, int]:
     """The file's axes that hold (A-scan, depth, B-scan)."""
-    if stored.upright:
+    if stored.axes_known:
         return (0, 1, 2)
     bscan = 2 if stored.bscans_last else _bscan_axis(stored)
     # Depth is the middle axis of most files, whichever end the B-scans are at.
@@ -87,7 +87,7 @@ def lacks_layers(voxels: np.ndarray) -> bool:
     return min(voxels.shape[:2]) >= 64 and layering(voxels) < _FAINT_LAYERING and upright_vote(voxels) < _CLEAR_VOTE
 
 
-def _bscan_axis(stored: Stored) -> int:
+def _bscan_axis(stored: FileImage) -> int:
     """The last axis, unless one with fewer steps is coarser, or as coarse and at most half as long."""
     shape = stored.array.shape
     if 1 in shape:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from monai_ext.io.stored import BadFile, Zooms
+from monai_ext.io.bad_files import BadFile
+from monai_ext.io.formats.image import Zooms
 from monai_ext.volume import Spacing
 
 # For (lateral, axial, B-scan), in mm: the smallest step, the largest step and the largest extent.
@@ -11,14 +12,15 @@ _LIMITS = ((0.0005, 0.2, 40.0), (0.0003, 0.05, 15.0), (0.0005, 3.0, 30.0))
 _AGREEMENT = 0.01
 # Only a raster of this few lines can really have them 1 mm apart.
 _SPARSE_RASTER = 9
-_ASK = (
+ASK_FOR_OPTION = (
     "Give --spacing LATERAL,AXIAL,BSCAN in mm, or `spacing` in the data list. Typical: Cirrus 0.0117,0.00196,0.047; "
     "Spectralis 0.0114,0.00387,0.12; Topcon 0.0117,0.0026,0.047."
 )
+ASK_FOR_ARGUMENT = "Give spacing=(lateral, axial, B-scan) in mm, such as (0.0114, 0.00387, 0.12)."
 
 
 def settle_spacing(
-    header: Zooms, stated: Sequence[float] | None, shape: Sequence[int], *, raster: bool
+    header: Zooms, stated: Sequence[float] | None, shape: Sequence[int], *, raster: bool, ask: str
 ) -> tuple[Spacing, tuple[str, ...]]:
     """Return the spacing of a scan of (A-scan, depth, B-scan) `shape`, and a note if `stated` was overruled.
 
@@ -32,12 +34,12 @@ def settle_spacing(
             values = (*known[:2], header[2])
             notes = ["The file puts its B-scans exactly 1 mm apart. If that is a placeholder, give --spacing."]
         if None in values:
-            raise BadFile(f"{_complaint(header[:count], shape)}. {_ASK}")
+            raise BadFile(f"{_complaint(header[:count], shape)}. {ask}")
     else:
-        given = (*_checked(stated, shape[:count]), None)[:count]
+        given = (*_checked(stated, shape[:count], ask), None)[:count]
         values = tuple(own or other for own, other in zip(known, given, strict=True))
         if not all(value is None or _plausible(value, axis, shape) for axis, value in enumerate(values)):
-            raise BadFile(f"the given spacing {_extent(values, shape)}, which no retinal scan has. {_ASK}")
+            raise BadFile(f"the given spacing {_extent(values, shape)}, which no retinal scan has. {ask}")
         differs = any(a and b and not math.isclose(a, b, rel_tol=_AGREEMENT) for a, b in zip(known, given, strict=True))
         notes = [f"The file's own spacing ({_text(values)} mm) is used, not the given {_text(given)} mm."] * differs
     # Only the B-scan distance can still be unknown.
@@ -63,13 +65,13 @@ def _is_one(step: float | None) -> bool:
     return step is not None and math.isclose(step, 1, rel_tol=1e-6)
 
 
-def _checked(stated: Sequence[float], shape: Sequence[int]) -> tuple[float, ...]:
+def _checked(stated: Sequence[float], shape: Sequence[int], ask: str) -> tuple[float, ...]:
     try:
         values = tuple(float(step) for step in stated if step is not None)
     except (TypeError, ValueError):
         values = ()
     if len(values) not in (2, 3) or not all(step > 0 for step in values[: len(shape)]):
-        raise BadFile(f"the given spacing {stated} is not two or three positive numbers. {_ASK}")
+        raise BadFile(f"the given spacing {stated} is not two or three positive numbers. {ask}")
     return values
 
 

@@ -4,16 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from monai_ext.io import pictures
+from monai_ext.io.bad_files import BadFile, reading
 from monai_ext.io.content import check_intensities, doubts
-from monai_ext.io.formats import format_suffix, load, naming
-from monai_ext.io.itk import LPS_TO_RAS
+from monai_ext.io.formats import format_suffix, load, pictures
+from monai_ext.io.formats.grey import to_grey
+from monai_ext.io.formats.image import FileImage
+from monai_ext.io.formats.itk import LPS_TO_RAS
 from monai_ext.io.orientation import find_axes, is_upside_down, lacks_layers, to_volume_order
-from monai_ext.io.spacing import settle_spacing
-from monai_ext.io.stored import BadFile, Stored
+from monai_ext.io.spacing import ASK_FOR_ARGUMENT, ASK_FOR_OPTION, settle_spacing
 from monai_ext.volume import FileGrid, Volume
 
 logger = logging.getLogger(__name__)
@@ -34,36 +36,68 @@ def read_volume(path: Path, spacing: Sequence[float] | None = None) -> Volume:
         UserError: for every file that cannot be read, or whose spacing is unknown.
     """
     path = Path(path)
-    with naming(path):
-        stored = load(path)
-        _check_voxels(stored.array)
-        grid = _settle_grid(stored)
-        voxels = to_volume_order(stored.array, grid)
-        check_intensities(voxels)
-        single, layout = voxels.shape[2] == 1, stored.layout
-        is_picture = format_suffix(path) in pictures.SUFFIXES
-        if single and is_picture and lacks_layers(voxels):
-            raise BadFile("shows no retinal layers; it may be a fundus photograph or a localizer. Give OCT B-scans.")
-        pattern = "line" if single and layout.pattern == "raster" else layout.pattern
-        zooms = tuple(stored.zooms[axis] for axis in grid.axes)
-        settled, notes = settle_spacing(zooms, spacing, voxels.shape, raster=pattern == "raster")
-        doubted = doubts(voxels, pictures=is_picture or bool(stored.names))
+    with reading(path):
+        return _settle(load(path), path, spacing, ASK_FOR_OPTION)
 
+
+def volume_from_array(array: Any, spacing: Sequence[float] | None) -> Volume:
+    """A scan that is in memory, with the checks of `read_volume`. Its `path` is just the word "array".
+
+    Args:
+        array: one B-scan as (depth, A-scan), or a volume as (B-scan, depth, A-scan) or (A-scan, depth, B-scan). It is
+            neither copied nor changed. `to_file_order` puts a mask into its axis order; a single B-scan's mask then
+            has a first axis of length 1.
+        spacing: (lateral, axial[, B-scan]) in mm, whatever the order of the axes.
+    """
+    with reading("the array"):
+        array = np.asarray(array)
+        if array.ndim == 3 and array.shape[2] in (3, 4) and np.array_equal(array[..., 0], array[..., 1]):
+            array = to_grey(array, label=False)
+        if array.ndim not in (2, 3) or not array.size:
+            raise BadFile(f"its shape is {array.shape}. Give one B-scan (two axes) or one volume (three).")
+        image = FileImage(array[None] if array.ndim == 2 else array, bscans_last=False)
+        return _settle(image, Path("array"), spacing, ASK_FOR_ARGUMENT)
+
+
+def _settle(image: FileImage, path: Path, spacing: Sequence[float] | None, ask: str) -> Volume:
+    _check_voxels(image.array)
+    grid = _settle_grid(image)
+    voxels = to_volume_order(image.array, grid)
+    check_intensities(voxels)
+    single, layout = voxels.shape[2] == 1, image.layout
+    is_picture = format_suffix(path) in pictures.SUFFIXES
+    if single and is_picture and lacks_layers(voxels):
+        raise BadFile("shows no retinal layers; it may be a fundus photograph or a localizer. Give OCT B-scans.")
+    doubted = doubts(voxels, pictures=is_picture or bool(image.names))
+
+    pattern = "line" if single and layout.pattern == "raster" else layout.pattern
+    zooms = tuple(image.zooms[axis] for axis in grid.axes)
+    settled, notes = settle_spacing(zooms, spacing, voxels.shape, raster=pattern == "raster", ask=ask)
     for note in doubted + notes * (spacing is not None):
         logger.warning("%s: %s", path, note)
     notes += doubted
-    if stored.grid is None:
+    if image.grid is None:
         steps = np.array([step or 1.0 for step in settled])[np.argsort(grid.axes)]
         grid = replace(grid, affine=LPS_TO_RAS @ np.diag([*steps, 1.0]))
     positions = None
     if layout.offsets is not None and layout.gap and settled.bscan:
         positions = (np.sort(layout.offsets) - layout.offsets.min()) * settled.bscan / layout.gap
-    if grid.flipped[1]:
+    if grid.flipped[1] != image.flipped[1]:
         notes += ("The retina is stored upside down, and was turned upright.",)
     if layout.turned:
         notes += ("The B-scans do not run from left to right, so the file's laterality is not used.",)
-    laterality = None if layout.turned else stored.laterality
-    return Volume(voxels, settled, path, grid, pattern, positions, laterality, stored.notes + notes, layout.first_bscan)
+    return Volume(
+        voxels,
+        settled,
+        path,
+        grid,
+        pattern=pattern,
+        positions=positions,
+        laterality=None if layout.turned else image.laterality,
+        notes=image.notes + notes,
+        first_bscan=layout.first_bscan,
+        upright=image.upright,
+    )
 
 
 def _check_voxels(array: np.ndarray) -> None:
@@ -74,14 +108,14 @@ def _check_voxels(array: np.ndarray) -> None:
         raise BadFile("has NaN, infinite or invalid voxels. Set them to the background value, or export it again.")
 
 
-def _settle_grid(stored: Stored) -> FileGrid:
-    axes = find_axes(stored)
-    flip = not stored.upright and is_upside_down(stored.array.transpose(axes))
-    offsets = stored.layout.offsets
+def _settle_grid(image: FileImage) -> FileGrid:
+    axes = find_axes(image)
+    flip = not image.upright and is_upside_down(image.array.transpose(axes))
+    offsets = image.layout.offsets
     return replace(
-        stored.grid or FileGrid(np.eye(4)),
+        image.grid or FileGrid(np.eye(4)),
         axes=axes,
-        flipped=(flip and stored.half_turned, flip, False),
+        flipped=(image.flipped[0], image.flipped[1] or flip, False),
         order=np.argsort(offsets, kind="stable") if offsets is not None and (np.diff(offsets) < 0).any() else None,
-        names=stored.names,
+        names=image.names,
     )

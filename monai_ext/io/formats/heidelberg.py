@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from monai_ext.io import pictures
-from monai_ext.io.layout import Layout, layout_from_lines
-from monai_ext.io.stored import EXPORT_AGAIN, BadFile, Stored, check_count, check_enough, check_shape, parse_laterality
+from monai_ext.io.bad_files import EXPORT_AGAIN, BadFile, check_count, check_enough, check_shape, decoding
+from monai_ext.io.formats import pictures
+from monai_ext.io.formats.image import FileImage, parse_laterality
+from monai_ext.io.formats.layout import Layout, layout_from_lines
 
 _VOL_HEADER_SIZE = 2048
 _VOL_HEADER = np.dtype(
@@ -35,7 +36,7 @@ def scan_layout(code: int, lines: np.ndarray) -> Layout:
     return {2: Layout("circle"), 5: Layout("radial")}.get(code) or layout_from_lines(lines)
 
 
-def read_vol(path: Path, label: bool) -> Stored:
+def read_vol(path: Path, label: bool) -> FileImage:
     size = path.stat().st_size
     check_enough(size, _VOL_HEADER_SIZE)
     header = np.fromfile(path, _VOL_HEADER, count=1)[0]
@@ -59,7 +60,7 @@ def read_vol(path: Path, label: bool) -> Stored:
     layout = scan_layout(int(header["pattern"]), lines)
     zooms = (float(header["lateral"]), float(header["axial"]), layout.gap or float(header["gap"]))
     eye = parse_laterality(header["eye"].decode("latin-1"))
-    return Stored(array.T, zooms, upright=True, layout=layout, laterality=eye)
+    return FileImage(array.T, zooms, axes_known=True, upright=True, layout=layout, laterality=eye)
 
 
 def is_xml_export(path: Path) -> bool:
@@ -72,13 +73,13 @@ def xml_pictures(path: Path) -> list[Path]:
     return [_picture(path, image) for image in _images(_parse(path), "*")]
 
 
-def read_xml(path: Path, label: bool) -> Stored:
+def read_xml(path: Path, label: bool) -> FileImage:
     root = _parse(path)
     series = [series for series in root.iter("Series") if _images(series, "OCT")]
     if len(series) != 1:
         raise BadFile(f"lists {len(series)} OCT series. Export one series at a time.")
     images = _images(series[0], "OCT")
-    if total := series[0].findtext("NumImages"):
+    if (total := series[0].findtext("NumImages", "").strip()).isdecimal():
         check_count(len(images), int(total) - (len(_images(series[0], "*")) - len(images)))
     files = [_picture(path, image) for image in images]
     if missing := [file.name for file in files if not file.is_file()]:
@@ -88,9 +89,10 @@ def read_xml(path: Path, label: bool) -> Stored:
     lines = np.array([[_number(image, end) for end in ends] for image in images]).reshape(-1, 2, 2)
     circle = "circ" in series[0].findtext("Type", "").lower() or images[0].find(f"{_CONTEXT}/Center") is not None
     layout = Layout("circle") if circle else layout_from_lines(lines)
-    return Stored(
+    return FileImage(
         pictures.stack(files, label),
         (_number(images[0], "ScaleX"), _number(images[0], "ScaleY"), layout.gap),
+        axes_known=True,
         upright=True,
         layout=layout,
         laterality=parse_laterality(series[0].findtext(".//Laterality")),
@@ -100,7 +102,8 @@ def read_xml(path: Path, label: bool) -> Stored:
 
 def _parse(path: Path) -> ElementTree.Element:
     # Names in real exports are not always valid UTF-8, and none of them is needed.
-    return ElementTree.fromstring(path.read_text(encoding="utf-8-sig", errors="replace"))
+    with decoding():
+        return ElementTree.fromstring(path.read_text(encoding="utf-8-sig", errors="replace"))
 
 
 def _images(parent: ElementTree.Element, kind: str) -> list[ElementTree.Element]:
@@ -112,4 +115,5 @@ def _picture(path: Path, image: ElementTree.Element) -> Path:
 
 
 def _number(image: ElementTree.Element, name: str) -> float:
-    return float(image.findtext(f"{_CONTEXT}/{name}") or 0)
+    with decoding():
+        return float(image.findtext(f"{_CONTEXT}/{name}") or 0)

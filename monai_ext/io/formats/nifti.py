@@ -8,18 +8,18 @@ import nibabel as nib
 import numpy as np
 from isal import igzip
 
-from monai_ext.io.grey import to_grey
-from monai_ext.io.itk import LPS_TO_RAS, shown_affine
-from monai_ext.io.stored import (
+from monai_ext.io.bad_files import (
     EXPORT_AGAIN,
     MAX_DEFLATE_RATIO,
     BadFile,
-    Stored,
-    Zooms,
     check_enough,
     check_length,
     check_shape,
+    decoding,
 )
+from monai_ext.io.formats.grey import to_grey
+from monai_ext.io.formats.image import FileImage, Zooms
+from monai_ext.io.formats.itk import LPS_TO_RAS, shown_affine
 from monai_ext.volume import FileGrid
 
 _GEOMETRY = (
@@ -30,8 +30,8 @@ _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _CHUNK = 1 << 20
 
 
-def read(path: Path, label: bool) -> Stored:
-    with _open(path) as file:
+def read(path: Path, label: bool) -> FileImage:
+    with _open(path) as file, decoding():
         header = _read_header(file)
         shape, dtype = check_shape(header.get_data_shape()), header.get_data_dtype()
         offset, length = max(header.get_data_offset(), file.tell()), math.prod(shape) * dtype.itemsize
@@ -46,11 +46,12 @@ def read(path: Path, label: bool) -> Stored:
         array = to_grey(data.reshape(-1, len(dtype.names)), label=label)
     else:
         array = data.view(dtype).astype(dtype.newbyteorder("="), copy=False)
-        slope, intercept = header.get_slope_inter()
+        with decoding():
+            slope, intercept = header.get_slope_inter()
         if slope is not None and (slope, intercept) != (1, 0):
             array = array * np.float32(slope) + np.float32(intercept)
     affine, zooms = _geometry(header)
-    return Stored(
+    return FileImage(
         array.reshape(shape, order="F"),
         zooms,
         grid=FileGrid(affine, nifti={name: header[name].copy() for name in _GEOMETRY}),
@@ -109,7 +110,8 @@ def _geometry(header: Any) -> tuple[np.ndarray, Zooms]:
     elif header["qform_code"]:
         header = header.copy()
         header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *pixdim]
-        affine = header.get_qform()
+        with decoding():
+            affine = header.get_qform()
     else:
         affine = LPS_TO_RAS.copy()
     # 2D files may leave the third axis without a length.

@@ -1,13 +1,14 @@
-"""What a format's reader hands over, and the checks that all of them make before they allocate memory."""
+"""Files that cannot be read: the error, and the checks that every format makes before it allocates memory."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
-from monai_ext.io.layout import Layout
-from monai_ext.volume import FileGrid, Laterality
+from monai_ext.errors import UserError
+from monai_ext.io.quiet import quiet_libraries
 
 MAX_VOXELS = 2**32
 """The size limit of one scan: over five times 1536 x 1024 x 512."""
@@ -17,42 +18,42 @@ MAX_DEFLATE_RATIO = 1032
 
 EXPORT_AGAIN = "Copy or export it again."
 
-Zooms = tuple[float | None, ...]
-
 
 class BadFile(Exception):
-    """The cause and the fix, without the file's name, which `formats.naming` adds."""
+    """The cause and the fix, without the file's name, which `reading` adds."""
 
 
-@dataclass(frozen=True)
-class Stored:
-    """An image as its file stores it.
+@contextmanager
+def reading(path: Path | str) -> Iterator[None]:
+    """Turn a `BadFile`, or the system's refusal, into a `UserError` about `path`. Any other error is a bug."""
+    try:
+        with quiet_libraries(), np.errstate(all="ignore"):
+            yield
+    except BadFile as error:
+        raise UserError(f"{path}: {error}") from None
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError(f"{path}: does not exist. Check the path.") from None
+    except PermissionError:
+        raise UserError(f"{path}: may not be read. Check its permissions.") from None
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path and the drive.") from None
+    except MemoryError:
+        raise UserError(f"{path}: does not fit in memory. Free some, or split the scan.") from None
 
-    Attributes:
-        array: three axes, the one that runs fastest in the file first.
-        zooms: voxel size in mm along each axis, None where the file does not state it.
-        grid: where viewers place the file, or None if they cannot open it.
-        bscans_last: whether the format says that the last axis counts B-scans.
-        upright: whether the format also says that the axes are (A-scan, depth, B-scan), vitreous first.
-        half_turned: whether an upside-down retina means a half turn in this format, and not a mirror image.
-        names: the file stem of each B-scan, where each has a file of its own.
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Blame the file for any failure in the block, which must hold nothing but a library's work on its bytes.
+
+    Libraries raise every kind of error on a damaged file, and their text can quote a patient's data.
     """
-
-    array: np.ndarray
-    zooms: Zooms = (None, None, None)
-    grid: FileGrid | None = None
-    bscans_last: bool = True
-    upright: bool = False
-    half_turned: bool = False
-    layout: Layout = field(default_factory=Layout)
-    laterality: Laterality | None = None
-    names: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-
-def parse_laterality(text: str | None) -> Laterality | None:
-    eyes: dict[str, Laterality] = {"R": "OD", "OD": "OD", "L": "OS", "OS": "OS"}
-    return eyes.get((text or "").strip("\0 ").upper())
+    try:
+        yield
+    except (BadFile, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = type(error).__name__
+        raise BadFile(f"is damaged, truncated or not what its name says ({cause}). {EXPORT_AGAIN}") from None
 
 
 def format_shape(shape: Sequence[int]) -> str:

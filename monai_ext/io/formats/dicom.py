@@ -11,40 +11,45 @@ import pydicom
 from pydicom.pixels import get_decoder, iter_pixels
 from pydicom.uid import OphthalmicTomographyImageStorage
 
-from monai_ext.io import itk
-from monai_ext.io.grey import to_grey
-from monai_ext.io.layout import Layout, layout_from_lines
-from monai_ext.io.stored import BadFile, Stored, check_count, check_enough, check_shape, parse_laterality
+from monai_ext.io.bad_files import BadFile, check_count, check_enough, check_shape, decoding
+from monai_ext.io.formats import itk
+from monai_ext.io.formats.grey import to_grey
+from monai_ext.io.formats.image import FileImage, parse_laterality
+from monai_ext.io.formats.layout import Layout, layout_from_lines
 
 
 def is_other_class(path: Path) -> bool:
     """Whether the file says that it is something else than an OCT scan: a photograph, a report, a DICOMDIR."""
-    meta = pydicom.filereader.read_file_meta_info(path)
-    return meta.get("MediaStorageSOPClassUID") not in (OphthalmicTomographyImageStorage, None)
+    with decoding():
+        meta = pydicom.filereader.read_file_meta_info(path)
+        return meta.get("MediaStorageSOPClassUID") not in (OphthalmicTomographyImageStorage, None)
 
 
-def read(path: Path, label: bool) -> Stored:
-    header = pydicom.dcmread(path, stop_before_pixels=True)
+def read(path: Path, label: bool) -> FileImage:
+    with decoding():
+        header = pydicom.dcmread(path, stop_before_pixels=True)
+        size = (header.Columns, header.Rows, header.get("NumberOfFrames") or 1)
     if not label and is_other_class(path):
         raise BadFile(
             "is DICOM, but not an OCT scan; it may be a fundus photograph or a report. "
             "Give the Ophthalmic Tomography file of the export."
         )
-    columns, rows, count = check_shape((header.Columns, header.Rows, header.get("NumberOfFrames") or 1))
+    columns, rows, count = check_shape(size)
     if frames := header.get("PerFrameFunctionalGroupsSequence"):
         check_count(len(frames), count)
-    array = _pixels(path, header, (count, rows, columns), label)
+    with decoding():
+        array = _pixels(path, header, (count, rows, columns), label)
 
     measures = (_groups(header, "PixelMeasuresSequence") or [header])[0]
     axial, lateral = (float(step) for step in measures.get("PixelSpacing") or header.get("PixelSpacing") or (0, 0))
     layout, gap, notes = _slow_axis(header, measures, count, lateral * columns)
     anatomy = (_groups(header, "FrameAnatomySequence") or [header])[0]
     eye = header.get("ImageLaterality") or anatomy.get("FrameLaterality") or header.get("Laterality")
-    return Stored(
+    return FileImage(
         array.T,
         (lateral or None, axial or None, gap),
         itk.viewer_grid(path, "GDCMImageIO"),
-        upright=True,
+        axes_known=True,
         layout=layout,
         laterality=parse_laterality(eye),
         notes=notes,

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from monai_ext.io.heidelberg import scan_layout, to_display
-from monai_ext.io.stored import EXPORT_AGAIN, BadFile, Stored, check_count, check_enough, check_shape, parse_laterality
+from monai_ext.io.bad_files import EXPORT_AGAIN, BadFile, check_count, check_enough, check_shape, decoding
+from monai_ext.io.formats.heidelberg import scan_layout, to_display
+from monai_ext.io.formats.image import FileImage, parse_laterality
 
 # The types of record, and of the image record that is a B-scan.
 _IMAGE, _GEOMETRY, _EYE = 0x40000000, 10004, 11
@@ -23,14 +24,14 @@ def split(path: Path) -> tuple[Path, int | None]:
 
 def list_series(path: Path) -> list[Path]:
     """One path for each OCT series, or the file's own if there are not several."""
-    with _open(path) as reader:
+    with decoding(), _open(path) as reader:
         count = len(_oct_series(reader))
     return [path / f"series{number}" for number in range(1, count + 1)] if count > 1 else [path]
 
 
-def read(path: Path, label: bool) -> Stored:
+def read(path: Path, label: bool) -> FileImage:
     file, number = split(path)
-    with _open(file) as reader:
+    with decoding(), _open(file) as reader:
         found = _oct_series(reader)
         if not found:
             raise BadFile(f"holds no OCT series, or is truncated. {EXPORT_AGAIN}")
@@ -53,7 +54,7 @@ def _oct_series(reader: Any) -> list[Any]:
     return [series for series in reader.series if _slices(series)]
 
 
-def _read_series(series: Any, file_size: int) -> Stored:
+def _read_series(series: Any, file_size: int) -> FileImage:
     from eyepy.io.he.e2e_format import datacontainer_format
 
     slices = _slices(series)
@@ -73,10 +74,11 @@ def _read_series(series: Any, file_size: int) -> Stored:
             images.append(datacontainer_format.parse_stream(folder.file_object).item)
         array[index] = to_display(next(image.data for image in images if image.type == _BSCAN))
     lines = np.array([[meta["start_pos"], meta["end_pos"]] for meta in metas], dtype=float)
-    return Stored(
+    return FileImage(
         array.T,
         # The other two are stored in degrees, and millimetres per degree depend on the eye.
         (None, float(metas[0]["scale_y"]), None),
+        axes_known=True,
         upright=True,
         # The direction of this file's y axis is not documented.
         layout=replace(scan_layout(metas[0]["scan_pattern"], lines), first_bscan=None),

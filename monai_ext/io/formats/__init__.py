@@ -1,26 +1,18 @@
-"""From a path to the reader of its format, and from any failure to an error that names the file."""
+"""From a path to the reader of its format."""
 
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from monai_ext.errors import UserError
-from monai_ext.io import e2e, heidelberg, meta_nrrd, nifti, pictures, series, zeiss
-from monai_ext.io.stored import EXPORT_AGAIN, BadFile, Stored
-
-# Their records repeat our errors, or quote header fields, which may identify a patient.
-for _library in ("pydicom", "tifffile", "eyepy"):
-    logging.getLogger(_library).setLevel(logging.CRITICAL)
+from monai_ext.io.bad_files import EXPORT_AGAIN, BadFile
+from monai_ext.io.formats import e2e, heidelberg, meta_nrrd, nifti, pictures, series, zeiss
+from monai_ext.io.formats.image import FileImage
 
 
-def _read_dicom(path: Path, label: bool) -> Stored:
-    return import_module("monai_ext.io.dicom").read(path, label)
+def _read_dicom(path: Path, label: bool) -> FileImage:
+    return import_module("monai_ext.io.formats.dicom").read(path, label)
 
 
-def _refuse_topcon(path: Path, label: bool) -> Stored:
+def _refuse_topcon(path: Path, label: bool) -> FileImage:
     raise BadFile("Topcon's own format is not read. Export the scan as DICOM, or as a folder of B-scan images.")
 
 
@@ -51,7 +43,7 @@ def xml_exports(folder: Path) -> list[Path]:
     return [path for path in series.visible(folder) if format_suffix(path) == ".xml" and heidelberg.is_xml_export(path)]
 
 
-def load(path: Path, *, label: bool = False) -> Stored:
+def load(path: Path, *, label: bool = False) -> FileImage:
     """Read a file or folder as it is stored. A label's values are kept as they are, where a scan's become grey."""
     if path.is_dir():
         exports = xml_exports(path)
@@ -67,23 +59,3 @@ def load(path: Path, *, label: bool = False) -> Stored:
         return _read_dicom(file, label)
     readable = ", ".join(suffix for suffix, reader in READERS.items() if reader is not _refuse_topcon)
     raise BadFile(f"is in no known format. Give DICOM, a folder of B-scans, or one of {readable}.")
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong in the block into a `UserError` about `path`."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except BadFile as error:
-        raise UserError(f"{path}: {error}") from None
-    except (FileNotFoundError, NotADirectoryError):
-        raise UserError(f"{path}: does not exist. Check the path.") from None
-    except PermissionError:
-        raise UserError(f"{path}: may not be read. Check its permissions.") from None
-    except MemoryError:
-        raise UserError(f"{path}: does not fit in memory. Free some, or split the scan.") from None
-    except Exception as error:
-        # Libraries raise every kind of error on a damaged file, and their text can quote a patient's data.
-        cause = type(error).__name__
-        raise UserError(f"{path}: is damaged, truncated or not what its name says ({cause}). {EXPORT_AGAIN}") from None

@@ -9,28 +9,28 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from monai_ext.io import itk
-from monai_ext.io.grey import to_grey
-from monai_ext.io.stored import (
+from monai_ext.io.bad_files import (
     EXPORT_AGAIN,
     MAX_DEFLATE_RATIO,
     BadFile,
-    Stored,
-    Zooms,
     check_count,
     check_enough,
     check_shape,
+    decoding,
     format_shape,
 )
-from monai_ext.io.units import mm_per_unit
+from monai_ext.io.formats import itk
+from monai_ext.io.formats.grey import to_grey
+from monai_ext.io.formats.image import FileImage, Zooms
+from monai_ext.io.formats.units import mm_per_unit
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 _DEFLATE = (tifffile.COMPRESSION.DEFLATE, tifffile.COMPRESSION.ADOBE_DEFLATE)
 
 
-def read(path: Path, label: bool) -> Stored:
+def read(path: Path, label: bool) -> FileImage:
     array, zooms = _read_tiff(path, label) if _is_tiff(path) else (_read_page(path, label)[None], (None,) * 3)
-    return Stored(array.T, zooms, itk.viewer_grid(path))
+    return FileImage(array.T, zooms, itk.viewer_grid(path))
 
 
 def stack(files: Sequence[Path], label: bool) -> np.ndarray:
@@ -53,8 +53,6 @@ def read_bscan(file: Path, label: bool) -> np.ndarray:
         pages = _read_tiff(file, label)[0] if _is_tiff(file) else _read_page(file, label)[None]
     except BadFile as error:
         raise BadFile(f"{file.name} {error}") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise BadFile(f"{file.name} is damaged or truncated. {EXPORT_AGAIN}") from error
     if len(pages) > 1:
         raise BadFile(f"{file.name} is a stack and not one B-scan. Name the stack itself.")
     return pages[0]
@@ -74,12 +72,14 @@ def _is_tiff(path: Path) -> bool:
 
 
 def _read_page(path: Path, label: bool) -> np.ndarray:
-    try:
-        with Image.open(path) as image:
-            return _pixels(image, label)
-    except Image.DecompressionBombError:
-        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        raise BadFile(f"claims more pixels than the limit of {limit:,} for one B-scan. {EXPORT_AGAIN}") from None
+    with decoding():
+        try:
+            with Image.open(path) as image:
+                image.load()
+        except Image.DecompressionBombError:
+            limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+            raise BadFile(f"claims more pixels than the limit of {limit:,} for one B-scan. {EXPORT_AGAIN}") from None
+    return _pixels(image, label)
 
 
 def _pixels(image: Image.Image, label: bool) -> np.ndarray:
@@ -92,7 +92,7 @@ def _pixels(image: Image.Image, label: bool) -> np.ndarray:
 
 def _read_tiff(path: Path, label: bool) -> tuple[np.ndarray, Zooms]:
     """(page, row, column), and the calibration."""
-    with tifffile.TiffFile(path) as tiff:
+    with decoding(), tifffile.TiffFile(path) as tiff:
         page: Any = tiff.pages.first
         width, height, count = check_shape((page.imagewidth, page.imagelength, len(tiff.pages)))
         imagej = tiff.imagej_metadata or {}

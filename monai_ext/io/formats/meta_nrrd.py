@@ -6,19 +6,20 @@ from pathlib import Path
 import numpy as np
 from isal import isal_zlib
 
-from monai_ext.io import itk
-from monai_ext.io.grey import to_grey
-from monai_ext.io.stored import EXPORT_AGAIN, BadFile, Stored, check_enough, check_length, check_shape
-from monai_ext.io.units import mm_per_unit
+from monai_ext.io.bad_files import EXPORT_AGAIN, BadFile, check_enough, check_length, check_shape, decoding
+from monai_ext.io.formats import itk
+from monai_ext.io.formats.grey import to_grey
+from monai_ext.io.formats.image import FileImage
+from monai_ext.io.formats.units import mm_per_unit
 from monai_ext.volume import FileGrid
 
 _MAX_HEADER = 1 << 20
 _CHUNK = 1 << 14
 
 
-def read(path: Path, label: bool) -> Stored:
+def read(path: Path, label: bool) -> FileImage:
     fields, header_length = _fields(path)
-    check_shape([int(size) for size in fields.get("sizes", fields.get("dimsize", "")).split()][-3:])
+    check_shape([int(size) for size in re.findall(r"\d+", fields.get("sizes", fields.get("dimsize", "")))][-3:])
     data = data_file(path)
     if not data.is_file():
         raise BadFile(f"its voxels are in {data.name}, which is missing. Keep both files in one folder.")
@@ -30,7 +31,7 @@ def read(path: Path, label: bool) -> Stored:
     zooms = tuple(np.linalg.norm(affine[:3, :3], axis=0) * units)
     affine[:3] *= units[0]
     array = to_grey(itk.read_pixels(header), label=label).T
-    return Stored(array, zooms, FileGrid(affine, ignored_unit=units[0]), bscans_last=False)
+    return FileImage(array, zooms, FileGrid(affine, ignored_unit=units[0]), bscans_last=False)
 
 
 def data_file(path: Path) -> Path:
@@ -63,7 +64,8 @@ def _fields(path: Path) -> tuple[dict[str, str], int]:
 
 def _check_data(data: Path, offset: int, length: int, fields: dict[str, str]) -> None:
     encoding = fields.get("encoding", "gzip" if fields.get("compresseddata", "").lower() == "true" else "raw").lower()
-    skipped = int(fields.get("byteskip", fields.get("headersize", 0)))
+    with decoding():
+        skipped = int(fields.get("byteskip", fields.get("headersize", 0)))
     room = data.stat().st_size - offset
     if encoding in ("gzip", "gz"):
         (check_enough if skipped else check_length)(_inflated_length(data, offset, length), length)
@@ -77,7 +79,7 @@ def _check_data(data: Path, offset: int, length: int, fields: dict[str, str]) ->
 def _inflated_length(data: Path, offset: int, limit: int) -> int:
     """Count the bytes in a gzip or zlib stream, up to just past `limit`, without keeping them."""
     inflater, count = isal_zlib.decompressobj(wbits=32 + 15), 0
-    with data.open("rb") as file:
+    with data.open("rb") as file, decoding():
         file.seek(offset)
         while count <= limit and not inflater.eof and (chunk := file.read(_CHUNK)):
             count += len(inflater.decompress(chunk))

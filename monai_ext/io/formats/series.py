@@ -5,8 +5,9 @@ from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
-from monai_ext.io import pictures
-from monai_ext.io.stored import BadFile, Stored
+from monai_ext.io.bad_files import BadFile
+from monai_ext.io.formats import pictures
+from monai_ext.io.formats.image import FileImage
 
 _NOT_A_BSCAN = re.compile(r"locali[sz]er|fundus|en.?face|thumb|(?<![a-z])(l?slo|n?ir|iris)(?![a-z])", re.IGNORECASE)
 _MASK = re.compile(r"(?<![a-z])(mask|label|seg|gt)s?(?![a-z])", re.IGNORECASE)
@@ -51,7 +52,7 @@ def find_series(files: list[Path]) -> list[dict[int, Path]]:
     return found if 2 * sum(map(len, found)) >= len(files) else []
 
 
-def read(folder: Path, label: bool) -> Stored:
+def read(folder: Path, label: bool) -> FileImage:
     files = list_pictures(folder)
     found = [{0: files[0]}] if len(files) == 1 else find_series(files)
     if len(found) > 1:
@@ -72,7 +73,7 @@ def read(folder: Path, label: bool) -> Stored:
                 f"{file.name} has the size of the B-scans, but is named otherwise. Rename it, or move it away."
             )
     notes = (f"The pictures are numbered in steps of {step}. The B-scan spacing must be that between two of them.",)
-    return Stored(pictures.stack(bscans, label), names=tuple(file.stem for file in bscans), notes=notes * (step > 1))
+    return FileImage(pictures.stack(bscans, label), names=tuple(file.stem for file in bscans), notes=notes * (step > 1))
 
 
 def _without_localizer(series: dict[int, Path]) -> dict[int, Path]:

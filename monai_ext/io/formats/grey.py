@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monai_ext.io.stored import BadFile
+from monai_ext.io.bad_files import BadFile
 
 # Exports burn in coloured marks, and JPEG tints their surroundings.
 _TINT = 16

@@ -1,26 +1,44 @@
 """The bridge to SimpleITK, which is imported only when a format needs it."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from monai_ext.io.bad_files import BadFile, decoding
+from monai_ext.io.quiet import SharedByThreads
 from monai_ext.volume import FileGrid
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+@SharedByThreads
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """ITK's warnings can quote header fields."""
+    import SimpleITK as sitk
+
+    switch: Any = sitk.ProcessObject
+    shown = switch.GetGlobalWarningDisplay()
+    switch.SetGlobalWarningDisplay(False)
+    try:
+        yield
+    finally:
+        switch.SetGlobalWarningDisplay(shown)
 
 
 def read_header(path: Path, image_io: str = "") -> Any:
     """Return a `SimpleITK.ImageFileReader` that has read the header only."""
     import SimpleITK as sitk
 
-    # Its warnings can quote header fields.
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     reader: Any = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
     reader.SetFileName(str(path))
-    reader.ReadImageInformation()
+    with _quiet(), decoding():
+        reader.ReadImageInformation()
     return reader
 
 
@@ -29,7 +47,9 @@ def read_pixels(header: Any) -> np.ndarray:
     import SimpleITK as sitk
 
     columns, rows = header.GetSize()[:2]
-    return sitk.GetArrayFromImage(header.Execute()).reshape(-1, rows, columns, header.GetNumberOfComponents())
+    with _quiet(), decoding():
+        image = header.Execute()
+    return sitk.GetArrayFromImage(image).reshape(-1, rows, columns, header.GetNumberOfComponents())
 
 
 def byte_length(header: Any) -> int:
@@ -58,7 +78,7 @@ def viewer_grid(path: Path, image_io: str = "") -> FileGrid | None:
     """Where 3D Slicer and ITK-SNAP place a file, rightly or not: a mask overlays it only there."""
     try:
         affine = affine_of(read_header(path, image_io))
-    except RuntimeError:
+    except BadFile:
         return None
     return FileGrid(affine) if np.isfinite(affine).all() and np.linalg.det(affine) else None
 
