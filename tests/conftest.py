@@ -50,3 +50,11 @@ def trained_run(tiny_list, quick, tmp_path_factory):
     learns = {"epochs": 1, "epoch_length": 120, "batch_size": 4, "channels": [8, 16, 16], "learning_rate": 0.02}
     launch.train(tiny_list, run, **quick | learns | {"use_unlabeled": False, "appearance": []})
     return run
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    """A fresh copy of what release 0.1 stored; `tests/format_1/stored.py` lists it."""
+    from tests.format_1.stored import unpack
+
+    return unpack(tmp_path / "format_1")
