@@ -1,21 +1,19 @@
 """From the settings of the three configs to the data that each works on."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from monai.utils import ensure_tuple
 from torch import nn
 
-from monai_ext.classes import IGNORE, Classes
-from monai_ext.data.cases import read_classes
+from monai_ext.classes import Classes
 from monai_ext.data.datalist import load_datalist
 from monai_ext.data.entries import SECTIONS, DataList, Entry
 from monai_ext.data.splits import for_training
 from monai_ext.errors import UserError
-from monai_ext.io import find_scans, read_volume
+from monai_ext.io import find_scans
 from monai_ext.ranks import wait_for_all
 from monai_ext.reports.predictions import PredictionFolder
 from monai_ext.runs.model import Model
@@ -73,7 +71,7 @@ def find_inputs(folder: str | Path, inputs: Any) -> list[Path]:
 
 def pending_scans(results: PredictionFolder, spacing: Sequence[float] | None) -> list[dict[str, Any]]:
     """The items of a prediction. No rank goes on to write before all have seen the same ones."""
-    items = [{"image": scan, "spacing": spacing} for scan in results.pending()]
+    items = [{"path": scan, "image": scan, "spacing": spacing, "eye": results.eye(scan)} for scan in results.pending()]
     wait_for_all()
     return items
 
@@ -81,7 +79,8 @@ def pending_scans(results: PredictionFolder, spacing: Sequence[float] | None) ->
 def scored_scans(datalist: DataList, section: str, model: Model) -> list[dict[str, Any]]:
     """The items of an evaluation."""
     _require_same_classes(model, datalist.classes, str(datalist.path))
-    return [{"entry": entry} for entry in labelled_entries(datalist, section)]
+    entries = labelled_entries(datalist, section)
+    return [{"path": entry.image, "image": entry.image, "spacing": entry.spacing, "entry": entry} for entry in entries]
 
 
 def labelled_entries(datalist: DataList, section: str) -> list[Entry]:
@@ -92,20 +91,6 @@ def labelled_entries(datalist: DataList, section: str) -> list[Entry]:
     if not (entries := [entry for entry in getattr(datalist, section) if entry.label]):
         raise UserError(f"{datalist.path}: the {section} section has no labelled scan. Choose another with --section.")
     return entries
-
-
-class LoadCased:
-    """Reads an `entry` into `image`, `label` and `other_labels`, and names the graded B-scans as `bscans`."""
-
-    def __init__(self, *, datalist: DataList) -> None:
-        self.datalist = datalist
-
-    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        entry = data["entry"]
-        volume = read_volume(entry.image, entry.spacing)
-        label, *others = (read_classes(path, volume, self.datalist) for path in (entry.label, *entry.other_labels))
-        graded = np.flatnonzero(label.min(axis=(0, 1)) != IGNORE).tolist()
-        return {**data, "image": volume, "label": label, "other_labels": others, "bscans": graded}
 
 
 def _require_same_classes(model: Model, classes: Classes, owner: str) -> None:

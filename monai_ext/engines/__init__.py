@@ -2,12 +2,14 @@
 
 from monai_ext.engines.hardware import join_process_group, set_up_device
 from monai_ext.engines.inferer import RetinaInferer
+from monai_ext.engines.prediction import Prediction
 from monai_ext.engines.segmenter import ReadAhead, ScanDataset, ScanSegmenter
 from monai_ext.engines.trainer import SemiSupervisedTrainer
 from monai_ext.engines.validator import BandValidator
 
 __all__ = [
     "BandValidator",
+    "Prediction",
     "ReadAhead",
     "RetinaInferer",
     "ScanDataset",

@@ -9,7 +9,8 @@ from typing import Any
 from ignite.engine import Engine, Events
 from tqdm import tqdm
 
-from monai_ext.errors import UserError, raise_all
+from monai_ext.engines.segmenter import describe_failure
+from monai_ext.errors import raise_all
 from monai_ext.ranks import rank, wait_for_all
 from monai_ext.reports.evaluation import EvaluationReport, format_summary
 from monai_ext.reports.predictions import PredictionFolder
@@ -47,11 +48,11 @@ class PredictionWriter(ResultWriter):
 
     def write(self, output: Mapping[str, Any]) -> None:
         if "error" in output:
-            return self.results.fail(output["image"], output["error"])
+            return self.results.fail(output["path"], output["error"])
         try:
-            return self.results.add(output["image"], output["pred"])
-        except UserError as error:
-            return self.results.fail(output["image"].path, str(error))
+            return self.results.add(output["pred"])
+        except Exception as error:
+            return self.results.fail(output["path"], describe_failure(error, output["path"]))
 
     def finish(self) -> None:
         wait_for_all()
@@ -72,7 +73,7 @@ class EvaluationWriter(ResultWriter):
         if "error" in output:
             self.problems.append(output["error"])
         else:
-            scan = [output[key] for key in ("image", "pred", "label", "other_labels")]
+            scan = output["image"], output["pred"].mask, output["label"], output["other_labels"]
             self.report.add(*scan, subject=output["entry"].subject, domain=output["entry"].domain)
 
     def finish(self) -> None:

@@ -20,10 +20,9 @@ RESERVED_SECONDS = 1800
 def doubt(predictor: Predictor, entry: Entry) -> np.ndarray:
     """By B-scan in file order, the area in mm² that the model expects to get wrong: sum of (1 - max p) x pixel area."""
     volume = predictor.read(entry.image, entry.spacing)
-    areas, indices = np.zeros(volume.voxels.shape[2]), file_indices(volume)
-    for bscan, _, _, probabilities in predictor.inferer.scan_probabilities(volume, predictor.network):
-        areas[indices[bscan]] = (1 - probabilities.amax(0)).sum().item()
-    return areas * np.prod(predictor.model.view.pixel_mm)
+    areas = np.zeros(volume.voxels.shape[2])
+    areas[file_indices(volume)] = predictor.run(volume).doubtful_mm2
+    return areas
 
 
 class LeastSure(Strategy):

@@ -2,51 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from monai_ext.classes import Classes
+from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.io import scan_files, write_mask
-from monai_ext.measure import etdrs
-from monai_ext.measure.eyes import find_eyes
-from monai_ext.measure.measurements import Measurements
-from monai_ext.reports import viewer
+from monai_ext.measure.eyes import Eye, find_eyes
 from monai_ext.reports.mask_names import MASK_SUFFIX, claim_names
-from monai_ext.reports.pages import write_page
-from monai_ext.reports.pictures import class_colour
-from monai_ext.reports.tables import write_csv
-from monai_ext.volume import Volume
-
-VOLUME_COLUMNS = (
-    "image",
-    "class",
-    "volume_nl",
-    *(f"volume_{diameter}mm_nl" for diameter in etdrs.DISCS),
-    "max_height_1mm_um",
-    *(f"{sector}_nl" for sector in etdrs.SECTORS),
-    "max_area_mm2",
-    "bscans_with_class",
-    "bscans",
-    "pattern",
-    "laterality",
-    "first_bscan",
-    "centre",
-    "centre_ascan",
-    "centre_bscan",
-    *(f"coverage_{diameter}mm" for diameter in etdrs.DISCS),
-    "mask",
-    "model",
-    "notes",
-)
-AREA_COLUMNS = ("image", "class", "bscan", "area_mm2")
-
-Record = dict[str, Any]
+from monai_ext.reports.prediction_page import draw_pictures, write_prediction_page
+from monai_ext.reports.prediction_records import Record, record_of, record_without_result
+from monai_ext.reports.prediction_tables import write_tables
 
 
 class PredictionFolder:
@@ -57,7 +26,7 @@ class PredictionFolder:
     and processes can share a folder.
 
     Args:
-        model_id: changes whenever the model's output would.
+        model: its `Model.card`.
         spacing: as the user gave it. A scan is done again when this, the model, its eye or its files have changed.
         fovea: as on the command line; see `find_eyes`.
         laterality: likewise.
@@ -68,7 +37,7 @@ class PredictionFolder:
         output_dir: str | Path,
         scans: Sequence[Path],
         classes: Classes,
-        model_id: str,
+        model: Mapping[str, str],
         spacing: Sequence[float | None] | None = None,
         fovea: str | None = None,
         laterality: str | None = None,
@@ -76,14 +45,14 @@ class PredictionFolder:
         self.folder = Path(os.path.realpath(output_dir))
         if (self.folder / "summary.json").exists():
             raise UserError(f"{output_dir}: holds an evaluation, whose table would be lost. Choose another output_dir.")
-        self._classes, self._model_id = classes, model_id
+        self._classes, self._model = classes, model
         given = {_absolute(scan): Path(scan) for scan in scans}
         self._eyes = find_eyes(list(given), fovea, laterality)
         self._records = self.folder / ".records"
         self._names = claim_names(list(given), self.folder, self._records)
         self._given = {scan: path for scan, path in given.items() if scan in self._names}
         # Taken before any scan is read, so that a file which changes meanwhile is done again next time.
-        settings = (model_id, astuple(classes), None if spacing is None else list(spacing))
+        settings = (model["id"], astuple(classes), None if spacing is None else list(spacing))
         self._stamps = {
             scan: json.dumps([settings, astuple(self._eyes[scan]), _file_stamp(scan)]) for scan in self._given
         }
@@ -92,26 +61,20 @@ class PredictionFolder:
         """The scans, as they were given, that have no up-to-date result."""
         return [path for scan, path in self._given.items() if not self._is_finished(scan)]
 
-    def add(self, volume: Volume, mask: np.ndarray) -> None:
-        """Save and measure `mask`, which holds uint8 class indices on the grid of `volume`.
+    def eye(self, scan: Path) -> Eye:
+        """What the user has stated about the eye in `scan`."""
+        return self._eyes[_absolute(scan)]
+
+    def add(self, prediction: Prediction) -> None:
+        """Save a measured prediction.
 
         Raises:
-            UserError: if the fovea lies outside the scan or a file cannot be written. Pass it on to `fail`.
+            UserError: if a file cannot be written. Pass it on to `fail`.
         """
+        volume, mask = prediction.volume, prediction.mask
         scan = _absolute(volume.path)
-        measured = Measurements(volume, mask, len(self._classes), self._eyes[scan])
-        pictures = viewer.draw_scan(measured, mask, viewer.scan_budget(len(self._names)))
-        figures = zip(self._classes.foreground.items(), measured.of_classes(), strict=True)
-        record = {
-            **measured.of_scan(),
-            "classes": [{"class": name, "colour": class_colour(index), **rest} for (index, name), rest in figures],
-            "sectors": measured.sectors,
-            "notes": [*volume.notes, *measured.notes()],
-            "shape": mask.shape,
-            "spacing": [None if step is None else float(step) for step in volume.spacing],
-            "mask": self._mask_path(scan).name,
-            "model": self._model_id,
-        }
+        pictures = draw_pictures(prediction, len(self._names))
+        record = record_of(prediction, self._model) | {"mask": self._mask_path(scan).name}
         # A crash in between must not leave an old record to vouch for a new mask.
         self._record_path(scan).unlink(missing_ok=True)
         write_mask(self._classes.to_values(mask), volume, self._mask_path(scan))
@@ -131,48 +94,27 @@ class PredictionFolder:
         """Write `volumes.csv`, `areas.csv` and `report.html`, and return why scans of this batch have no result."""
         # Another batch may have written to the folder meanwhile.
         self._names = claim_names(list(self._given), self.folder, self._records)
-        finished, failures = [], {}
-        class_names: dict[str, None] = {}
-        models: dict[str, None] = {}
+        scans, failures = [], {}
         for scan in self._names:
             record, path = self._read_record(scan), self._given.get(scan)
             if path and "failure" not in record and not self._is_finished(scan):
                 failures[scan] = f"{path}: was not finished. Run the same command again to continue."
             elif self._is_complete(scan, record):
-                finished.append(scan)
-                class_names |= dict.fromkeys(figures["class"] for figures in record["classes"])
-                models[record["model"]] = None
+                scans.append(scan)
             elif "failure" in record and (path or scan.exists()):
                 failures[scan] = record["failure"]
 
-        write_csv(self.folder / "volumes.csv", VOLUME_COLUMNS, self._class_rows(finished))
-        write_csv(self.folder / "areas.csv", AREA_COLUMNS, self._area_rows(finished))
-        write_page(
-            "predictions.html",
-            self.folder / "report.html",
-            count=len(finished),
-            class_names=list(class_names),
-            models=list(models),
-            failures=list(failures.values()),
-            sectors=etdrs.SECTORS,
-            thickness_colours=viewer.THICKNESS_COLOURS,
-            records=map(self._read_record, finished),
-            details=(self._details(scan, viewer.scan_budget(len(finished))) for scan in finished),
-        )
+        def records() -> Iterator[Record]:
+            for scan, message in failures.items():
+                yield record_without_result("failed", message) | {"image": str(scan), "name": self._names[scan]}
+            yield from map(self._read_record, scans)
+
+        def pictures_of(record: Record) -> Record:
+            return json.loads(self._pictures_path(Path(record["image"])).read_bytes())
+
+        write_tables(self.folder, records)
+        write_prediction_page(self.folder / "report.html", records, pictures_of)
         return [message for scan, message in failures.items() if scan in self._given]
-
-    def _class_rows(self, scans: Sequence[Path]) -> Iterator[Record]:
-        for record in map(self._read_record, scans):
-            yield from (record | figures | {"notes": " ".join(record["notes"])} for figures in record["classes"])
-
-    def _area_rows(self, scans: Sequence[Path]) -> Iterator[Record]:
-        for row in self._class_rows(scans):
-            for bscan, area in enumerate(row["areas_mm2"]):
-                yield {"image": row["image"], "class": row["class"], "bscan": bscan, "area_mm2": area}
-
-    def _details(self, scan: Path, budget: int) -> Record:
-        pictures = json.loads(self._pictures_path(scan).read_bytes())
-        return self._read_record(scan) | {"stamp": None} | viewer.within_budget(pictures, budget)
 
     def _is_finished(self, scan: Path) -> bool:
         record = self._read_record(scan)

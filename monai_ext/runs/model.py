@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ import torch
 from monai.bundle import ConfigComponent
 from torch import nn
 
-from monai_ext.classes import Classes
+from monai_ext.classes import OUTSIDE, Classes
+from monai_ext.engines.inferer import Anatomy
 from monai_ext.errors import UserError
+from monai_ext.locations import BUNDLE
 from monai_ext.networks.unet import current_name
 from monai_ext.runs.storage import load_tensors
 from monai_ext.transforms import RetinaView
@@ -39,16 +42,23 @@ class Model:
     """The classes, the view and the network of the bundle in `root`, from its `configs/model.json`.
 
     That file is plain data, not a config, so a class name in it is never taken for an expression.
+
+    Args:
+        root: a run folder, or None for the starter model.
+
+    Attributes:
+        outputs: the names of the network's outputs. The classes come first.
     """
 
-    def __init__(self, root: str | Path) -> None:
-        self.root = Path(root)
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = BUNDLE if root is None else Path(root)
         self.record = read_record(self.root)
         if not (self.root / DESCRIPTION).exists():
             raise UserError(f"{root}: is not a run folder. Give the output_dir of a training run.")
         self.description = read_json(self.root / DESCRIPTION)
         try:
             self.classes = Classes(**self.description["classes"])
+            self.outputs = tuple(self.description.get("outputs", self.classes.names))
             self.view = RetinaView(**self.description["view"])
         except (KeyError, TypeError) as error:
             raise UserError(f"{self.root / DESCRIPTION}: is damaged. Copy the run folder again, whole.") from error
@@ -59,10 +69,27 @@ class Model:
             raise UserError(f"{self.root / WEIGHTS}: there are no weights. Give a trained run folder as --model.")
         return self.root / WEIGHTS
 
-    @property
+    @cached_property
     def id(self) -> str:
         """A short digest that changes whenever the model's output would."""
         return hashlib.sha256(self.weights.read_bytes() + json.dumps(self.description).encode()).hexdigest()[:12]
+
+    @property
+    def card(self) -> dict[str, str]:
+        """What every report says of the model: its `name`, its `id` and what it was `trained_on`."""
+        root = self.root.resolve()
+        return {
+            "name": "starter model" if root == BUNDLE.resolve() else root.name,
+            "id": self.id,
+            "trained_on": self.description.get("trained_on", "The scans in its run folder's data list."),
+        }
+
+    def anatomy(self, device: torch.device | str) -> Anatomy | None:
+        """The starter model, if this one cannot find the retina's surfaces itself."""
+        if self.outputs[-2:] == OUTSIDE or not (BUNDLE / WEIGHTS).exists():
+            return None
+        starter = Model()
+        return Anatomy(starter.view, starter.for_inference(starter.network(), device))
 
     def network(self) -> nn.Module:
         """The network, untrained."""

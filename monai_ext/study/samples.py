@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from monai_ext.bundle.predictor import Predictor
 from monai_ext.classes import IGNORE
 from monai_ext.data.cases import read_case
-from monai_ext.engines import RetinaInferer, set_up_device
+from monai_ext.engines import set_up_device
 from monai_ext.metrics import graded_bscans
 from monai_ext.reports.pictures import data_uri, overlay
 from monai_ext.runs.model import Model
@@ -58,7 +59,7 @@ def apply_model(run: Path, samples: Sequence[Sample], device: str = "auto", prec
     """`embeddings`, the bottleneck's mean over each B-scan by domain, and `pictures` with data URIs."""
     model, torch_device = Model(run), set_up_device(device)
     network: Any = model.for_inference(model.network(), torch_device)
-    inferer = RetinaInferer(view=model.view, device=torch_device, precision=precision)
+    inferer = Predictor(run, device=device, precision=precision).inferer
     embeddings: dict[str, list[list[float]]] = {}
     pictures = []
     for sample in samples:
@@ -70,7 +71,7 @@ def apply_model(run: Path, samples: Sequence[Sample], device: str = "auto", prec
                 bottleneck = network.encode(image[None, None, middle_rows(len(image), height)] / 255)[-1]
                 embeddings.setdefault(sample.domain, []).append(bottleneck.mean((0, 2, 3)).tolist())
         if sample.pictured:
-            masks = {"truth": sample.label, "prediction": inferer(volume, network, [0])[..., 0]}
+            masks = {"truth": sample.label, "prediction": inferer(volume, network, [0]).mask[..., 0]}
             pictures.append(
                 {"domain": sample.domain, "scan": volume.path.name, "bscan": sample.bscan}
                 | {"labelled": sample.label is not None}

@@ -40,6 +40,11 @@ class Bands:
     depth: int
     native: tuple[int, int]
 
+    def own_images(self) -> list[torch.Tensor]:
+        """Each B-scan's (row, column) band, at its own height."""
+        total = self.images.shape[1]
+        return [image[middle_rows(total, height)] for image, height in zip(self.images, self.heights, strict=True)]
+
     def place_labels(self, labels: np.ndarray) -> torch.Tensor:
         """Bring (B-scan, depth, A-scan) class indices into the bands. What lies outside the B-scan is ungraded."""
         rows = _nearest(self.native[0], self.depth)
@@ -47,25 +52,42 @@ class Bands:
         resampled = torch.from_numpy(labels[:, rows][:, :, columns]).to(self.images.device)
         return _shift_columns(resampled, self.centres - self.images.shape[1] // 2, self.images.shape[1], IGNORE)
 
-    def restore(self, index: int, probabilities: torch.Tensor, out: np.ndarray) -> None:
-        """Write the classes of one band's (class, row, column) probabilities into a zeroed (depth, A-scan) mask."""
+    def restore(self, index: int, probabilities: torch.Tensor, out: np.ndarray) -> tuple[slice, slice] | None:
+        """Write the classes of one band's (class, row, column) probabilities into a zeroed (depth, A-scan) mask.
+
+        Returns:
+            The part of the mask that was written, if any.
+        """
         lead = probabilities[1:] - probabilities[:1]
         # Interpolation cannot make fluid where no pixel holds any, so only the box around it is resampled.
         rows, columns = (lead.amax(0) > 0).nonzero(as_tuple=True)
         if not len(rows) or not self.found[index]:
-            return
+            return None
         tops = self.centres[index] - lead.shape[1] // 2
         rows = rows + tops[columns]
         top, bottom, left, right = torch.stack([rows.min(), rows.max(), columns.min(), columns.max()]).tolist()
         top, bottom = max(top - 1, 0), min(bottom + 2, self.depth)
         left, right = max(left - 1, 0), min(right + 2, lead.shape[2])
         if top >= bottom:
-            return
+            return None
         box = _shift_columns(lead[:, :, left:right], (top - tops[left:right]).expand(len(lead), -1), bottom - top, -1)
         down, native_rows = _interpolation(self.depth, self.native[0], top, bottom, box.device)
         across, native_columns = _interpolation(lead.shape[2], self.native[1], left, right, box.device)
         best, winner = (down @ box @ across.T).max(0)
         out[native_rows, native_columns] = ((winner + 1) * (best > 0)).to(torch.uint8).cpu().numpy()
+        return native_rows, native_columns
+
+    def restore_maps(self, index: int, maps: torch.Tensor) -> np.ndarray:
+        """Bring one band's (map, row, column) values to (map, depth, A-scan). They are 0 beyond the band."""
+        tops = self.centres[index] - maps.shape[1] // 2
+        whole = _shift_columns(maps, -tops.expand(len(maps), -1), self.depth, 0)
+        return functional.interpolate(whole[None], self.native, mode="bilinear")[0].cpu().numpy()
+
+    def restore_rows(self, index: int, rows: torch.Tensor) -> np.ndarray:
+        """Bring (line, column) rows of one band to (line, A-scan) depths. Both count from the upper edge of row 0."""
+        resampled = (rows + self.centres[index] - self.heights[index] // 2).clamp(0, self.depth)
+        across = functional.interpolate(resampled[None], self.native[1], mode="linear")[0]
+        return across.cpu().numpy() * (self.native[0] / self.depth)
 
 
 class RetinaView(Transform):
@@ -82,6 +104,12 @@ class RetinaView(Transform):
     def __init__(self, *, pixel_mm: Sequence[float], height: int) -> None:
         self.pixel_mm = (float(pixel_mm[0]), float(pixel_mm[1]))
         self.height = height
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((self.pixel_mm, self.height))
 
     def __call__(self, bscans: np.ndarray, spacing: Spacing, device: torch.device | str = "cpu") -> Bands:  # type: ignore[override]
         """Turn (B-scan, depth, A-scan) grey values into bands."""

@@ -14,7 +14,8 @@ from monai_ext.simulation.phantom import phantom_volume
 def segment(trained_run):
     model, device = Model(trained_run), set_up_device()
     network = model.for_inference(model.network(), device)
-    return lambda volume, **options: RetinaInferer(view=model.view, device=device)(volume, network, **options)
+    inferer = RetinaInferer(view=model.view, classes=model.classes, outputs=model.outputs, device=device)
+    return lambda volume, **options: inferer(volume, network, **options).mask
 
 
 @pytest.fixture(scope="module")

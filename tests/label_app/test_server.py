@@ -126,15 +126,12 @@ def test_next_sample_is_the_least_sure_scan_that_nobody_else_has(server, expecte
     predictor = Predictor(trained_run)
     doubts = {}
     for name in expected:
-        found = predictor.inferer.scan_probabilities(
-            predictor.read(server.studies / f"{name}.nii.gz"), predictor.network
-        )
-        doubts[name] = [np.sum(1 - np.max(probabilities.numpy(), axis=0)) for *_, probabilities in found]
+        doubts[name] = predictor.run(predictor.read(server.studies / f"{name}.nii.gz")).doubtful_mm2
     first, second, *_ = sorted(doubts, key=lambda name: -np.mean(doubts[name]))
 
     sample = server.client("ann").next_sample("least_sure", {})
-    assert (sample["id"], sample["bscans"]) == (first, np.argsort(doubts[first])[::-1][:5].tolist())
-    assert sample["doubt_mm2"] == pytest.approx(np.mean(doubts[first]) * np.prod(predictor.model.view.pixel_mm), 1e-4)
+    assert (sample["id"], sample["bscans"]) == (first, np.argsort(-doubts[first], kind="stable")[:5].tolist())
+    assert sample["doubt_mm2"] == pytest.approx(np.mean(doubts[first]), 1e-4)
     assert server.client("bob").next_sample("least_sure", {})["id"] == second
     assert server.client("ann").next_sample("least_sure", {})["id"] == first
     assert server.client().next_sample("random", {})["id"] in expected

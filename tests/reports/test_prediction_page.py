@@ -15,6 +15,7 @@ from monai_ext.classes import Classes
 from monai_ext.reports.pictures import class_colour
 from monai_ext.reports.predictions import PredictionFolder
 from monai_ext.volume import FileGrid, Spacing, Volume
+from tests.reports.results import MODEL, measured
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DRIVER = shutil.which("chromedriver")
@@ -35,10 +36,10 @@ def report(tmp_path_factory):
     radial = replace(raster, path=root / "star.nii", pattern="radial", spacing=Spacing(0.05, 0.01, None))
     scans = [raster.path, larger.path, radial.path, root / "bad.nii"]
     classes = Classes(("background", "IRF", CLASS_NAME), (0, 1, 2))
-    folder = PredictionFolder(root / "out", scans, classes, "one", laterality="OD,inferior")
-    folder.add(raster, mask)
-    folder.add(larger, np.ones_like(mask))
-    folder.add(radial, mask)
+    folder = PredictionFolder(root / "out", scans, classes, MODEL, laterality="OD,inferior")
+    folder.add(measured(raster, mask, classes, folder.eye(raster.path)))
+    folder.add(measured(larger, np.ones_like(mask), classes, folder.eye(larger.path)))
+    folder.add(measured(radial, mask, classes, folder.eye(radial.path)))
     folder.fail(root / "bad.nii", MARKUP)
     folder.finish()
     # Away from its folder, the page has nothing else to load.

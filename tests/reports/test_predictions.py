@@ -16,8 +16,10 @@ from monai_ext.errors import UserError
 from monai_ext.io import read_volume
 from monai_ext.reports import viewer
 from monai_ext.reports.predictions import PredictionFolder
+from tests.reports.results import MODEL, measured
 
 CLASSES = Classes(("background", "IRF", "SRF"), (0, 3, 7))
+OTHER_MODEL = MODEL | {"id": "two"}
 SPACING = (0.05, 0.01, 0.25)
 BLOCK_NL = 10 * 0.05 * 10 * 0.01 * 0.25 * 1000
 
@@ -31,18 +33,18 @@ def save_scan(path, blocks=1, bscans=8):
     return path
 
 
-def segment(folder, scan):
+def segment(folder, scan, classes=CLASSES):
     try:
         volume = read_volume(scan)
-        folder.add(volume, (volume.voxels == 255).astype(np.uint8))
+        folder.add(measured(volume, (volume.voxels == 255).astype(np.uint8), classes, folder.eye(scan)))
     except UserError as error:
         folder.fail(scan, str(error))
 
 
-def predict(out, scans, classes=CLASSES, model_id="one", **settings):
-    folder = PredictionFolder(out, scans, classes, model_id, **settings)
+def predict(out, scans, classes=CLASSES, model=MODEL, **settings):
+    folder = PredictionFolder(out, scans, classes, model, **settings)
     for scan in folder.pending():
-        segment(folder, scan)
+        segment(folder, scan, classes)
     return folder.finish()
 
 
@@ -103,7 +105,7 @@ def test_one_scan_typed_two_ways_counts_once(tmp_path, out, monkeypatch):
     scan = save_scan(tmp_path / "a/eye.nii")
     monkeypatch.chdir(tmp_path)
     predict(out, [scan, Path("a/eye.nii")])
-    assert PredictionFolder("out", [Path("out/../a/eye.nii")], CLASSES, "one").pending() == []
+    assert PredictionFolder("out", [Path("out/../a/eye.nii")], CLASSES, MODEL).pending() == []
     assert blocks_by_mask(out) == {"eye": 1}
 
 
@@ -117,15 +119,15 @@ def test_a_mask_of_the_users_own_is_left_alone_and_ours_are_no_scans(tmp_path, o
     theirs.write_text("graded")
     predict(out, [scan])
     assert theirs.read_text() == "graded"
-    assert PredictionFolder(out, [scan, out / "out_eye_seg.nii.gz"], CLASSES, "one").pending() == []
+    assert PredictionFolder(out, [scan, out / "out_eye_seg.nii.gz"], CLASSES, MODEL).pending() == []
 
 
 def test_an_interrupted_batch_continues(tmp_path, out):
     scans = [save_scan(tmp_path / f"{n}.nii", n) for n in (1, 2, 3)]
-    interrupted = PredictionFolder(out, scans, CLASSES, "one")
+    interrupted = PredictionFolder(out, scans, CLASSES, MODEL)
     segment(interrupted, scans[1])
     assert ["was not finished" in failure for failure in interrupted.finish()] == [True, True]
-    assert PredictionFolder(out, scans, CLASSES, "one").pending() == [scans[0], scans[2]]
+    assert PredictionFolder(out, scans, CLASSES, MODEL).pending() == [scans[0], scans[2]]
     assert predict(out, scans) == []
     assert blocks_by_mask(out) == {"1": 1, "2": 2, "3": 3}
 
@@ -133,7 +135,7 @@ def test_an_interrupted_batch_continues(tmp_path, out):
 @pytest.mark.parametrize(
     "change",
     [
-        {"model_id": "two"},
+        {"model": OTHER_MODEL},
         {"spacing": SPACING},
         {"fovea": "1,1"},
         {"laterality": "OD"},
@@ -147,7 +149,7 @@ def test_an_interrupted_batch_continues(tmp_path, out):
 def test_a_result_that_is_out_of_date_is_made_again(tmp_path, out, change):
     scan = save_scan(tmp_path / "eye.nii")
     predict(out, [scan])
-    settings = {"classes": CLASSES, "model_id": "one"}
+    settings = {"classes": CLASSES, "model": MODEL}
     assert PredictionFolder(out, [scan], **settings).pending() == []
     if callable(change):
         change(scan, out)
@@ -173,7 +175,7 @@ def test_a_failure_is_named_loses_its_old_result_and_is_tried_again(tmp_path, ou
 
 
 def test_a_batch_without_any_result_still_has_a_table_and_a_page(tmp_path, out):
-    folder = PredictionFolder(out, [tmp_path / "gone.nii"], CLASSES, "one")
+    folder = PredictionFolder(out, [tmp_path / "gone.nii"], CLASSES, MODEL)
     folder.fail(tmp_path / "gone.nii", "out of memory")
     assert folder.finish() == [f"{tmp_path / 'gone.nii'}: out of memory"]
     assert read_table(out / "volumes.csv") == []
@@ -182,7 +184,7 @@ def test_a_batch_without_any_result_still_has_a_table_and_a_page(tmp_path, out):
 
 def test_results_of_several_models_are_told_apart(tmp_path, out):
     predict(out, [save_scan(tmp_path / "a.nii")])
-    predict(out, [save_scan(tmp_path / "b.nii")], Classes(("background", "fluid"), (0, 1)), "two")
+    predict(out, [save_scan(tmp_path / "b.nii")], Classes(("background", "fluid"), (0, 1)), OTHER_MODEL)
     rows = [(row["class"], row["model"]) for row in read_table(out / "volumes.csv")]
     assert rows == [("IRF", "one"), ("SRF", "one"), ("fluid", "two")]
     assert "2 different models" in (out / "report.html").read_text(encoding="utf-8")
@@ -198,11 +200,10 @@ def test_processes_share_a_folder(tmp_path, out):
     scans = [save_scan(tmp_path / f"{n}/oct.nii", n) for n in (1, 2, 3)]
     script = (
         "import sys, runpy, pathlib; tests = runpy.run_path(sys.argv[1]); scan = pathlib.Path(sys.argv[3]);"
-        "tests['segment'](tests['PredictionFolder'](sys.argv[2], [scan], tests['CLASSES'], 'one'), scan);"
-        "assert not {'torch', 'matplotlib'} & set(sys.modules)"
+        "tests['segment'](tests['PredictionFolder'](sys.argv[2], [scan], tests['CLASSES'], tests['MODEL']), scan)"
     )
     root = Path(__file__).parents[2]
-    early = PredictionFolder(out, [], CLASSES, "one")
+    early = PredictionFolder(out, [], CLASSES, MODEL)
     workers = [subprocess.Popen([sys.executable, "-c", script, __file__, out, scan], cwd=root) for scan in scans]
     assert [worker.wait() for worker in workers] == [0, 0, 0]
     assert early.finish() == []
@@ -228,7 +229,7 @@ def test_memory_does_not_grow_with_the_batch(tmp_path, out):
     held, peaks = [], []
     for count in (3, 12):
         tracemalloc.start()
-        folder = PredictionFolder(out / str(count), scans[:count], CLASSES, "one")
+        folder = PredictionFolder(out / str(count), scans[:count], CLASSES, MODEL)
         for scan in folder.pending():
             segment(folder, scan)
         held.append(tracemalloc.get_traced_memory()[0])

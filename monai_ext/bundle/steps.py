@@ -1,0 +1,34 @@
+"""The steps that `inference.json` and `evaluate.json` list before and after the network.
+
+Each takes an item, a dictionary with the scan as `image` and later its `Prediction` as `pred`, and returns a new one.
+"""
+
+from dataclasses import replace
+
+from monai_ext.data.cases import read_classes
+from monai_ext.data.entries import DataList
+from monai_ext.engines.segmenter import Item
+from monai_ext.measure.eyes import Eye
+from monai_ext.measure.measurements import Measurements
+from monai_ext.metrics import graded_bscans
+
+
+class LoadLabels:
+    """Reads the labels of an item's `entry` as `label` and `other_labels`, and names the graded `bscans`."""
+
+    def __init__(self, *, datalist: DataList) -> None:
+        self.datalist = datalist
+
+    def __call__(self, item: Item) -> Item:
+        paths = item["entry"].label, *item["entry"].other_labels
+        label, *others = (read_classes(path, item["image"], self.datalist) for path in paths)
+        return item | {"label": label, "other_labels": others, "bscans": graded_bscans(label).tolist()}
+
+
+class MeasurePrediction:
+    """Gives the prediction its `measurements`. The item's `eye` holds what the user has stated, such as the fovea."""
+
+    def __call__(self, item: Item) -> Item:
+        prediction, eye = item["pred"], item.get("eye") or Eye()
+        measurements = Measurements(prediction.volume, prediction.mask, len(prediction.classes), eye)
+        return item | {"pred": replace(prediction, measurements=measurements)}

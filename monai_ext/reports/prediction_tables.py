@@ -1,0 +1,64 @@
+"""The tables of a prediction folder. Each column is a key of a scan's record, or of one of its classes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from monai_ext.measure import etdrs
+from monai_ext.reports.prediction_records import Record, Records, has_result
+from monai_ext.reports.tables import write_csv
+
+SCAN_COLUMNS = (
+    "image",
+    "status",
+    "reasons",
+    "doubt",
+    "corrected",
+    "mask",
+    "model",
+    "details",
+)
+VOLUME_COLUMNS = (
+    "image",
+    "class",
+    "volume_nl",
+    *(f"volume_{diameter}mm_nl" for diameter in etdrs.DISCS),
+    "max_height_1mm_um",
+    *(f"{sector}_nl" for sector in etdrs.SECTORS),
+    "max_area_mm2",
+    "bscans_with_class",
+    "bscans",
+    "pattern",
+    "laterality",
+    "first_bscan",
+    "centre",
+    "centre_ascan",
+    "centre_bscan",
+    *(f"coverage_{diameter}mm" for diameter in etdrs.DISCS),
+    "mask",
+    "model",
+    "notes",
+)
+AREA_COLUMNS = ("image", "class", "bscan", "area_mm2")
+
+
+def write_tables(folder: Path, records: Records) -> None:
+    write_csv(folder / "scans.csv", SCAN_COLUMNS, _scan_rows(records))
+    write_csv(folder / "volumes.csv", VOLUME_COLUMNS, _class_rows(records))
+    write_csv(folder / "areas.csv", AREA_COLUMNS, _area_rows(records))
+
+
+def _scan_rows(records: Records) -> Iterator[Record]:
+    for record in records():
+        details = " ".join(finding["text"] for finding in record["findings"])
+        yield record | {"reasons": "; ".join(record["reasons"]), "details": details}
+
+
+def _class_rows(records: Records) -> Iterator[Record]:
+    for record in filter(has_result, records()):
+        yield from (record | figures | {"notes": " ".join(record["notes"])} for figures in record["classes"])
+
+
+def _area_rows(records: Records) -> Iterator[Record]:
+    for row in _class_rows(records):
+        for bscan, area in enumerate(row["areas_mm2"]):
+            yield {"image": row["image"], "class": row["class"], "bscan": bscan, "area_mm2": area}
