@@ -7,7 +7,7 @@ from monai_ext.engines.prediction import Prediction
 from monai_ext.measure import etdrs
 from monai_ext.reports import viewer
 from monai_ext.reports.pages import write_page
-from monai_ext.reports.prediction_records import Record, Records, has_result
+from monai_ext.reports.predictions.records import Record, Records, has_result
 
 
 def draw_pictures(prediction: Prediction, scan_count: int) -> Record:

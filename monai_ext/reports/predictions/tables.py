@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from monai_ext.measure import etdrs
-from monai_ext.reports.prediction_records import Record, Records, has_result
+from monai_ext.reports.predictions.records import Record, Records, has_result
 from monai_ext.reports.tables import write_csv
 
 SCAN_COLUMNS = (

@@ -12,10 +12,10 @@ from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.io import scan_files, write_mask
 from monai_ext.measure.eyes import Eye, find_eyes
-from monai_ext.reports.mask_names import MASK_SUFFIX, claim_names
-from monai_ext.reports.prediction_page import draw_pictures, write_prediction_page
-from monai_ext.reports.prediction_records import Record, record_of, record_without_result
-from monai_ext.reports.prediction_tables import write_tables
+from monai_ext.reports.predictions.mask_names import MASK_SUFFIX, claim_names
+from monai_ext.reports.predictions.page import draw_pictures, write_prediction_page
+from monai_ext.reports.predictions.records import Record, record_of, record_without_result
+from monai_ext.reports.predictions.tables import write_tables
 
 
 class PredictionFolder:
