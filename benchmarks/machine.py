@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from monai_ext.engines.hardware import autocast, set_up_device
+from monai_ext.engines.hardware import autocast, keep_freed_memory, set_up_device
 from monai_ext.runs.model import Model
 from monai_ext.transforms.view import CHUNK
 
@@ -28,6 +28,7 @@ def flop_a_second(network: nn.Module, images: torch.Tensor) -> float:
 
 
 def main(run: str) -> None:
+    keep_freed_memory()
     device, model = set_up_device(), Model(run)
     cuda = device.type == "cuda"
     wide = nn.Conv2d(256, 256, 3, padding=1).to(device, memory_format=torch.channels_last)

@@ -1,6 +1,6 @@
 """The trainer, the validator, the inferer and the engine that runs it over scans."""
 
-from monai_ext.engines.hardware import join_process_group, set_up_device
+from monai_ext.engines.hardware import join_process_group, keep_freed_memory, set_up_device
 from monai_ext.engines.inferer import RetinaInferer
 from monai_ext.engines.prediction import Prediction
 from monai_ext.engines.segmenter import ReadAhead, ScanDataset, ScanSegmenter
@@ -16,5 +16,6 @@ __all__ = [
     "ScanSegmenter",
     "SemiSupervisedTrainer",
     "join_process_group",
+    "keep_freed_memory",
     "set_up_device",
 ]

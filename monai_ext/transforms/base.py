@@ -15,7 +15,7 @@ def as_batch(images: torch.Tensor) -> torch.Tensor:
     return torch.as_tensor(images).as_subclass(torch.Tensor).reshape(-1, *images.shape[-3:])
 
 
-def beside(images: torch.Tensor, values: np.ndarray) -> torch.Tensor:
+def on_device_of(images: torch.Tensor, values: np.ndarray) -> torch.Tensor:
     """Drawn numbers as float32 on the device of `images`, without waiting for that device."""
     return torch.as_tensor(values, dtype=torch.float32).to(images.device, non_blocking=True)
 
@@ -37,7 +37,7 @@ class RandAppearanced(Randomizable, MapTransform):
 
     def uniform(self, images: torch.Tensor, low: float, high: float, channels: int = 1) -> torch.Tensor:
         """(N, channels, 1, 1) draws from U(low, high)."""
-        return beside(images, self.R.uniform(low, high, (len(images), channels, 1, 1)))
+        return on_device_of(images, self.R.uniform(low, high, (len(images), channels, 1, 1)))
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         result = dict(data)
@@ -45,7 +45,7 @@ class RandAppearanced(Randomizable, MapTransform):
             images = as_batch(data[key])
             chosen = np.flatnonzero(self.R.random(len(images)) < self.prob)
             if len(chosen):
-                index = beside(images, chosen).long()
+                index = on_device_of(images, chosen).long()
                 changed = self.change(images[index], data).clamp(0, 1)
                 result[key] = images.index_copy(0, index, changed).reshape(data[key].shape)
         return result

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from monai.config import KeysCollection
 
-from monai_ext.transforms.base import RandAppearanced, beside
+from monai_ext.transforms.base import RandAppearanced, on_device_of
 
 LUMA = np.array([0.299, 0.587, 0.114]).reshape(1, 3, 1, 1)
 
@@ -18,7 +18,7 @@ def jitter_colour(
     """Copy grey x to RGB, set channel c to clip(brightness gain_c (mean + contrast_c (x - mean))), return the luma."""
     mean = images.mean((1, 2, 3), keepdim=True)
     rgb = (brightness * gain * (mean + contrast * (images - mean))).clamp_(0, 1)
-    return (rgb * beside(images, LUMA)).sum(1, keepdim=True)
+    return (rgb * on_device_of(images, LUMA)).sum(1, keepdim=True)
 
 
 class RandColourJitterd(RandAppearanced):

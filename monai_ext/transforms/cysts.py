@@ -10,7 +10,7 @@ from monai.transforms import MapTransform, Randomizable
 from torch.nn import functional
 
 from monai_ext.classes import IGNORE, Classes
-from monai_ext.transforms.base import as_batch, beside
+from monai_ext.transforms.base import as_batch, on_device_of
 from monai_ext.transforms.texture import blur
 from monai_ext.transforms.view import FLOOR, PEAK
 from monai_ext.transforms.warp import affine_grid
@@ -97,7 +97,7 @@ class RandCystsd(Randomizable, MapTransform):
     def _draw(self, images: torch.Tensor, low: float, high: float, prob: float = 1.0) -> torch.Tensor:
         """Per image a draw from U(low, high) with probability `prob`, and otherwise 0."""
         shape = (len(images), 1, 1, 1)
-        return beside(images, self.R.uniform(low, high, shape) * (self.R.random(shape) < prob))
+        return on_device_of(images, self.R.uniform(low, high, shape) * (self.R.random(shape) < prob))
 
     def _place(self, outlines: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
         """For each image a random outline, centred on a random point of its retina and cut to the retina."""
@@ -107,10 +107,12 @@ class RandCystsd(Randomizable, MapTransform):
         column = self._draw(images, 0, width - 1).long()
         row = torch.lerp(top.gather(3, column), bottom.gather(3, column), self._draw(images, 0, 1))
 
-        outlines = outlines[beside(images, self.R.randint(len(outlines), size=count)).long()]
+        outlines = outlines[on_device_of(images, self.R.randint(len(outlines), size=count)).long()]
         rows, columns = (torch.arange(size, device=images.device) for size in (height, width))
         weights = outlines / outlines.sum((2, 3), keepdim=True).clamp(min=1)
-        size = beside(images, self.R.uniform(0.4, 1.1, (count, 1)) * self.R.uniform((1, 0.8), (1, 1.3), (count, 2)))
+        size = on_device_of(
+            images, self.R.uniform(0.4, 1.1, (count, 1)) * self.R.uniform((1, 0.8), (1, 1.3), (count, 2))
+        )
         half = torch.stack([columns[-1], rows[-1]]) / 2
         source = torch.cat([(weights * columns).sum((2, 3)), (weights * rows[:, None]).sum((2, 3))], 1) / half - 1
         goal = torch.cat([column, row], 1).view(count, 2) / half - 1

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from monai.config import KeysCollection
 
-from monai_ext.transforms.base import RandAppearanced, as_batch, beside
+from monai_ext.transforms.base import RandAppearanced, as_batch, on_device_of
 
 LEVELS = 256
 
@@ -38,5 +38,5 @@ class RandHistogramMatchd(RandAppearanced):
         if self.reference_key not in data:
             return images
         references = as_batch(data[self.reference_key])
-        chosen = beside(images, self.R.randint(len(references), size=len(images))).long()
+        chosen = on_device_of(images, self.R.randint(len(references), size=len(images))).long()
         return match_histograms(images, references[chosen])

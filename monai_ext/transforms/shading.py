@@ -7,7 +7,7 @@ import torch
 from monai.config import KeysCollection
 from torch.nn import functional
 
-from monai_ext.transforms.base import RandAppearanced, beside
+from monai_ext.transforms.base import RandAppearanced, on_device_of
 from monai_ext.transforms.view import FLOOR, PEAK
 
 
@@ -33,7 +33,7 @@ class RandShadingd(RandAppearanced):
     def change(self, images: torch.Tensor, data: Mapping[Hashable, Any]) -> torch.Tensor:
         signal = (images - FLOOR) / (PEAK - FLOOR)
         gamma = self.uniform(images, -self.gamma, self.gamma).exp()
-        knots = beside(images, self.R.uniform(-self.field, self.field, (len(images), 1, 3, 5)))
+        knots = on_device_of(images, self.R.uniform(-self.field, self.field, (len(images), 1, 3, 5)))
         log_field = functional.interpolate(knots, images.shape[2:], mode="bilinear", align_corners=True)
         size = (signal.abs().clamp_(min=1e-6).log_() * gamma + log_field).exp_()
         return FLOOR + (PEAK - FLOOR) * size.copysign(signal)

@@ -10,7 +10,7 @@ from monai.transforms import MapTransform, Randomizable
 from torch.nn import functional
 
 from monai_ext.classes import IGNORE
-from monai_ext.transforms.base import as_batch, beside
+from monai_ext.transforms.base import as_batch, on_device_of
 from monai_ext.transforms.view import FLOOR
 
 
@@ -62,7 +62,7 @@ class RandWarpd(Randomizable, MapTransform):
         for key in self.key_iterator(result):
             images = as_batch(data[key])
             grid = affine_grid(
-                beside(images, self.draw(len(images), images.shape[3] / images.shape[2])), *images.shape[2:]
+                on_device_of(images, self.draw(len(images), images.shape[3] / images.shape[2])), *images.shape[2:]
             )
             result[key] = self._sample(images, grid, "bilinear", FLOOR).reshape(data[key].shape)
             if (label_key := self.labels.get(key)) in data:
