@@ -2,12 +2,10 @@
 
 import inspect
 import json
-import math
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
-from os import PathLike
 from pydoc import locate
 from typing import Any
 
@@ -17,53 +15,7 @@ from monai_ext.bundle.workflow import running_workflow
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error, raise_all
 from monai_ext.locations import CONFIGS
-
-Rule = tuple[str, Callable[[Any], bool]]
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)
-
-
-def _list_of(rule: Rule, least: int, most: int) -> Rule:
-    count = str(least) if least == most else f"{least} to {most}"
-    return (
-        f"a list of {count} values, each {rule[0]}",
-        lambda value: isinstance(value, list | tuple) and least <= len(value) <= most and all(map(rule[1], value)),
-    )
-
-
-COUNT: Rule = "a whole number from 1", lambda value: type(value) is int and value >= 1
-INDEX: Rule = "a whole number from 0", lambda value: type(value) is int and value >= 0
-POSITIVE: Rule = "a number above 0", lambda value: _is_number(value) and value > 0
-WEIGHT: Rule = "a number from 0", lambda value: _is_number(value) and value >= 0
-SHARE: Rule = "a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1
-PROPER_SHARE: Rule = "a number from 0 to below 1", lambda value: _is_number(value) and 0 <= value < 1
-PIXEL: Rule = "a size in mm from 0.001 to 0.1", lambda value: _is_number(value) and 0.001 <= value <= 0.1
-SWITCH: Rule = "True or False, with a capital letter", lambda value: type(value) is bool
-PRECISION: Rule = "auto, float32 or bfloat16", lambda value: value in ("auto", "float32", "bfloat16")
-COMPONENT: Rule = "null, a component or a reference such as @heads::c_pool", lambda value: value is None
-# `monai.bundle run` reads 2024_01 as a number, and rewrites # to ::.
-PATH: Rule = (
-    "a path without # that does not read as a number; put ./ in front, or use the segclr-oct command",
-    lambda value: value is None or isinstance(value, PathLike) or (isinstance(value, str) and "::" not in value),
-)
-
-RULES = {
-    **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size"], COUNT),
-    **dict.fromkeys(["seed", "workers"], INDEX),
-    **dict.fromkeys(["learning_rate", "supervised_weight", "temperature"], POSITIVE),
-    **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),
-    **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob"], SHARE),
-    **dict.fromkeys(["pretrain_share", "average_decay", "dropout"], PROPER_SHARE),
-    **dict.fromkeys(["mlflow", "compile", "use_unlabeled", "use_target_labels"], SWITCH),
-    **dict.fromkeys(["datalist", "dataset_dir", "output_dir", "model", "init_from", "cache_dir", "mlflow_dir"], PATH),
-    "view_size": _list_of(COUNT, 2, 2),
-    "pixel_mm": _list_of(PIXEL, 2, 2),
-    "channels": _list_of(COUNT, 2, 8),
-    "precision": PRECISION,
-    **dict.fromkeys(["head", "predictor", "contrastive_loss"], COMPONENT),
-}
+from monai_ext.setting_kinds import KINDS, SWITCH
 
 
 def check_settings(config_name: str) -> None:
@@ -126,11 +78,12 @@ def _idle_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[
 
 def _bad_values(config: dict[str, Any]) -> Iterator[str]:
     for key, value in flatten(config).items():
-        wanted, fits = (
-            SWITCH if key.endswith("::_disabled_") and value not in ("true", "false") else RULES.get(key, ("", None))
-        )
-        if fits and not (isinstance(value, str) and value.startswith(("$", "@"))) and not fits(value):
-            yield f"{key} is {value!r}, but must be {wanted}."
+        kind = KINDS.get(key)
+        if key.endswith("::_disabled_") and value not in ("true", "false"):
+            kind = SWITCH
+        is_code = isinstance(value, str) and value.startswith(("$", "@"))
+        if kind and not is_code and not kind.fits(value):
+            yield f"{key} is {value!r}, but must be {kind.wanted}."
 
 
 def _bad_arguments(config: Any, config_id: str = "") -> Iterator[str]:

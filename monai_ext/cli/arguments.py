@@ -13,10 +13,9 @@ from monai_ext import __version__
 from monai_ext.cli import commands
 from monai_ext.config_text import literal
 from monai_ext.locations import DEFAULT_RECIPE, recipe_files, recipe_names
+from monai_ext.setting_kinds import KINDS, PATH
 from monai_ext.study.recipes import RECIPES, REFERENCE, SEEDS, named_recipes
 
-PATH_SETTINGS = ("init_from", "cache_dir", "mlflow_dir", "dataset_dir", "bundle_root")
-TEXT_SETTINGS = ("mlflow_experiment", "mlflow_parent", "device", "precision", "section", "fovea", "laterality")
 MORE = "Any other --ID VALUE sets that id of the config, such as --device cpu."
 
 
@@ -132,11 +131,17 @@ def parse(argv: Sequence[str]) -> tuple[Callable[..., int | None], dict[str, Any
     flags = dict.fromkeys(word.partition("=")[0] for word in unknown if re.match(r"--\w", word))
     for flag in flags if first.takes_settings else ():
         config_id = flag[2:].replace("-", "_").replace("#", "::")
-        kind = Path if config_id in PATH_SETTINGS else literal if config_id in TEXT_SETTINGS else config_value
-        first.parser.add_argument(flag, dest=config_id, type=kind)
+        first.parser.add_argument(flag, dest=config_id, type=_reader_of(config_id))
     arguments = vars(parser.parse_args(argv))
     del arguments["takes_settings"], arguments["parser"]
     return arguments.pop("command"), arguments
+
+
+def _reader_of(config_id: str) -> Callable[[str], Any]:
+    kind = KINDS.get(config_id)
+    if kind is PATH:
+        return Path
+    return literal if kind and kind.is_text else config_value
 
 
 def config_value(text: str) -> Any:

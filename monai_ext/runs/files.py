@@ -10,14 +10,10 @@ from monai_ext.config_text import literal
 from monai_ext.files import write_text
 from monai_ext.locations import BUNDLE, CONFIGS
 from monai_ext.runs.model import DESCRIPTION, read_json
+from monai_ext.setting_kinds import LOCAL
 from monai_ext.transforms import RetinaView
 
 COPIED = ("LICENSE", "docs/README.md", "configs/inference.json", "configs/evaluate.json", "configs/logging.conf")
-LOCAL = (
-    *("datalist", "dataset_dir", "output_dir", "bundle_root", "cache_dir", "device", "workers", "compile"),
-    *("mlflow", "mlflow_dir", "mlflow_experiment", "mlflow_parent"),
-)
-"""The settings that say where a run happens, not what it learns. They may change when it continues."""
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -12,7 +12,7 @@ from monai_ext.bundle.inputs import training_data
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS
-from monai_ext.runs.files import LOCAL
+from monai_ext.setting_kinds import LOCAL
 from monai_ext.study.data import StudyData
 
 VARIED = ("seed", "label_share")
