@@ -64,7 +64,7 @@ KINDS = {
     **dict.fromkeys(["model", "init_from"], PATH),
     **dict.fromkeys(["section", "fovea", "laterality"], TEXT),
     **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size"], COUNT),
-    **dict.fromkeys(["learning_rate", "supervised_weight", "temperature"], POSITIVE),
+    **dict.fromkeys(["learning_rate", "supervised_weight", "temperature", "wet_nl", "wet_mm2"], POSITIVE),
     **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),
     **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob"], SHARE),
     **dict.fromkeys(["pretrain_share", "average_decay", "dropout"], PROPER_SHARE),

@@ -12,6 +12,8 @@ Pattern = Literal["raster", "line", "radial", "circle"]
 Laterality = Literal["OD", "OS"]
 Side = Literal["superior", "inferior"]
 SAME_PLACE_MM = 0.001
+NL_PER_MM3 = 1000
+UM_PER_MM = 1000
 
 
 class Spacing(NamedTuple):
@@ -61,6 +63,7 @@ class Volume:
         notes: what the reader decided that the user should know, as sentences for a report.
         first_bscan: the side of the fundus on which B-scan 0 lies, where the file states it.
         upright: whether the format fixes which way is up, so that no guess from the picture may overrule it.
+        turned: whether the file states that its B-scans do not run from left to right on the fundus.
         window: the (A-scans, depth) that hold the OCT picture, without margins, frames or a fundus panel.
         measured: (A-scan, B-scan), whether the whole retina can be seen there. None until the scan is surveyed.
         findings: what reading and surveying the scan showed that needs a look.
@@ -76,6 +79,7 @@ class Volume:
     notes: tuple[str, ...] = ()
     first_bscan: Side | None = None
     upright: bool = False
+    turned: bool = False
     window: tuple[slice, slice] = field(default_factory=lambda: (slice(None), slice(None)))
     measured: np.ndarray | None = field(default=None, repr=False)
     findings: tuple[Finding, ...] = ()

@@ -10,6 +10,7 @@ from monai_ext.data.entries import DataList
 from monai_ext.engines.segmenter import Item
 from monai_ext.measure.eyes import Eye
 from monai_ext.measure.measurements import Measurements
+from monai_ext.measure.wet import WetThreshold
 from monai_ext.metrics import graded_bscans
 
 
@@ -28,7 +29,13 @@ class LoadLabels:
 class MeasurePrediction:
     """Gives the prediction its `measurements`. The item's `eye` holds what the user has stated, such as the fovea."""
 
+    def __init__(self, *, wet: WetThreshold | None = None) -> None:
+        self.wet = wet
+
     def __call__(self, item: Item) -> Item:
         prediction, eye = item["pred"], item.get("eye") or Eye()
-        measurements = Measurements(prediction.volume, prediction.mask, len(prediction.classes), eye)
-        return item | {"pred": replace(prediction, measurements=measurements)}
+        measured = Measurements(
+            prediction.volume, prediction.mask, prediction.classes, eye, prediction.surfaces, self.wet
+        )
+        findings = (*prediction.findings, *measured.findings())
+        return item | {"pred": replace(prediction, measurements=measured, findings=findings)}

@@ -11,9 +11,7 @@ import numpy as np
 from monai_ext.classes import IGNORE, Classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.splits import leaks
-from monai_ext.volume import Spacing, Volume
-
-NL_PER_MM3 = 1000
+from monai_ext.volume import NL_PER_MM3, Spacing, Volume
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,12 @@ from typing import Any
 from monai_ext.data.document import Document, parse_document
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.layouts import complete_dataset, read_retouch
+from monai_ext.data.list_table import read_list_table
 from monai_ext.data.splits import for_training
-from monai_ext.data.table import read_table
+from monai_ext.data.table import TABLE_SUFFIXES, read_text
 from monai_ext.errors import UserError, raise_all
 
 __all__ = ["DataList", "Entry", "for_training", "inspect_datalist", "load_datalist"]
-
-MAX_MEGABYTES = 64
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def load_datalist(path: str | Path) -> DataList:
@@ -40,24 +38,13 @@ def inspect_datalist(path: str | Path) -> tuple[DataList, list[str]]:
 
     problems: list[str] = []
     if path.suffix.lower() in TABLE_SUFFIXES:
-        document, problems = read_table(_read_text(path), path)
+        document, problems = read_list_table(path)
     elif path.suffix.lower() == ".json":
         document = complete_dataset(_read_json(path), path)
     else:
         raise UserError(f"{path}: a data list is a .json or .csv file, or a folder. Save a spreadsheet as CSV UTF-8.")
     datalist, more = parse_document(document, path, path.parent)
     return datalist, problems + more
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_MEGABYTES * 2**20:
-            raise UserError(f"{path}: a data list may have {MAX_MEGABYTES} MB at most. Check that this is the list.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
 
 
 def _read_json(path: Path) -> Document:
@@ -68,7 +55,7 @@ def _read_json(path: Path) -> Document:
         return dict(pairs)
 
     try:
-        document = json.loads(_read_text(path), object_pairs_hook=without_repeats)
+        document = json.loads(read_text(path), object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: is not valid JSON ({error}). Correct it there.") from error
     if not isinstance(document, dict):

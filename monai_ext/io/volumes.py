@@ -97,6 +97,7 @@ def _settle(image: FileImage, path: Path, spacing: Sequence[float] | None, ask: 
         notes=image.notes + notes,
         first_bscan=layout.first_bscan,
         upright=image.upright,
+        turned=layout.turned,
     )
 
 

@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from monai_ext.measure.en_face import EnFace, overlaps
 from monai_ext.volume import Laterality, Side
 
 DISCS = {1: slice(0, 1), 3: slice(0, 5), 6: slice(0, 9)}
@@ -23,43 +24,42 @@ _STEP = 0.01
 _EDGES = np.linspace(-3, 3, round(6 / _STEP) + 1)
 
 
-def sector_names(laterality: Laterality, first_bscan: Side) -> list[str]:
-    """The sector that each field is.
+def sector_names(laterality: Laterality | None, first_bscan: Side | None) -> list[str | None]:
+    """The sector that each field is, or None where its side is not known.
 
-    A-scans are taken to run from left to right on a fundus photograph. There the optic disc, which is nasal, lies
-    to the right of the fovea in a right eye.
+    A-scans run from left to right on a fundus photograph. There the optic disc, which is nasal, lies to the right of
+    the fovea in a right eye.
     """
-    right, left = ("nasal", "temporal") if laterality == "OD" else ("temporal", "nasal")
-    top, bottom = ("superior", "inferior") if first_bscan == "superior" else ("inferior", "superior")
-    return ["central", *(f"{ring}_{side}" for ring in ("inner", "outer") for side in (right, bottom, left, top))]
+    right, left = {"OD": ("nasal", "temporal"), "OS": ("temporal", "nasal"), None: (None, None)}[laterality]
+    bottom = {"superior": "inferior", "inferior": "superior", None: None}[first_bscan]
+    sides = (right, bottom, left, first_bscan)
+    return ["central", *(f"{ring}_{side}" if side else None for ring in ("inner", "outer") for side in sides)]
 
 
-def integrate(values: np.ndarray, x_edges: np.ndarray, y_edges: np.ndarray) -> np.ndarray:
-    """The integral over each of the nine fields of a map that is constant within each of its cells.
+class Grid:
+    """The grid, laid on the origin of a raster's `EnFace`."""
 
-    A cell that a boundary crosses is shared by area, to 10 um. That matters, since a B-scan can stand for a slab a
-    quarter as wide as the central circle.
+    def __init__(self, en_face: EnFace) -> None:
+        self.en_face = en_face
+        self._across = overlaps(_EDGES, en_face.x_edges).T.astype(np.float32)
+        self._down = overlaps(_EDGES, en_face.y_edges).astype(np.float32)
 
-    Args:
-        values: (B-scan, A-scan).
-        x_edges: of the A-scans' cells, one more than there are A-scans.
-        y_edges: the same for the B-scans.
-    """
-    if not values.any():
-        return np.zeros(9)
-    fine = _overlaps(y_edges) @ (values @ _overlaps(x_edges).T)
-    return np.bincount(_fields().ravel(), weights=fine.ravel())[:9]
+    def integrate(self, values: np.ndarray) -> np.ndarray:
+        """The integral over each of the nine fields of a (B-scan, A-scan) map that is constant within its cells.
+
+        A cell that a boundary crosses is shared by area, to 10 um. That matters, since a B-scan can stand for a slab
+        a quarter as wide as the central circle.
+        """
+        if not values.any():
+            return np.zeros(9)
+        fine = self._down @ (values.astype(np.float32) @ self._across)
+        return np.bincount(_fields().ravel(), weights=fine.ravel())[:9]
 
 
 @cache
 def field_areas() -> np.ndarray:
     """In mm2."""
     return np.bincount(_fields().ravel())[:9] * _STEP**2
-
-
-def _overlaps(edges: np.ndarray) -> np.ndarray:
-    """(fine cell, given cell): the length in mm that they share."""
-    return np.diff(np.clip(_EDGES[:, None], edges[:-1], edges[1:]), axis=0)
 
 
 @cache

@@ -1,23 +1,23 @@
 """What the user says about the eye in each scan: `--fovea` and `--laterality`, as a value or as a table."""
 
-import csv
 import logging
 import math
-import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from monai_ext.errors import UserError, raise_all
-from monai_ext.io import scan_stem
+from monai_ext.data.table import TABLE_SUFFIXES, has_value
+from monai_ext.errors import UserError
+from monai_ext.measure.scan_rows import read_scan_rows
 from monai_ext.volume import Laterality, Side
 
 logger = logging.getLogger(__name__)
 
-_SIDES = {"od": "OD", "r": "OD", "right": "OD", "os": "OS", "l": "OS", "left": "OS"}
+SIDE_NAMES = {**dict.fromkeys(("laterality", "eye", "side"), "laterality"), "firstbscan": "first_bscan"}
+_FOVEA_NAMES = {"foveaascan": "fovea_ascan", "foveabscan": "fovea_bscan"}
+_EYES = {**dict.fromkeys(("od", "r", "re", "right"), "OD"), **dict.fromkeys(("os", "l", "le", "left"), "OS")}
 _ORDERS = ("superior", "inferior")
 
 
@@ -36,24 +36,27 @@ class Eye:
     first_bscan: Side | None = None
 
 
-def find_eyes(scans: Sequence[Path], fovea: str | None, laterality: str | None) -> dict[Path, Eye]:
+def find_eyes(
+    scans: Sequence[Path], fovea: str | None, laterality: str | None, known: Mapping[Path, Eye] | None = None
+) -> dict[Path, Eye]:
     """The eye in each of `scans`, which are absolute paths.
 
     Args:
         fovea: `ASCAN,BSCAN` for a single scan, or a CSV table with `image`, `fovea_ascan` and `fovea_bscan`.
         laterality: `OD` or `OS`, optionally followed by `,superior` or `,inferior` for the side of the first B-scan,
             or a CSV table with `image`, `laterality` and optionally `first_bscan`.
+        known: the eyes that a table of visits states, which the options may add to but not contradict.
     """
-    eyes = dict.fromkeys(scans, Eye())
+    eyes = {scan: (known or {}).get(scan, Eye()) for scan in scans}
     for option, text, columns, parse in (
         ("--fovea", fovea, ("fovea_ascan", "fovea_bscan"), _parse_fovea),
-        ("--laterality", laterality, ("laterality", "first_bscan"), _parse_laterality),
+        ("--laterality", laterality, ("laterality", "first_bscan"), parse_sides),
     ):
         if text is None:
             continue
         # MONAI's command line reads 250,60 as a tuple.
         text = ",".join(map(str, text)) if isinstance(text, tuple | list) else str(text)
-        if text.lower().endswith((".csv", ".tsv", ".txt")):
+        if text.lower().endswith(TABLE_SUFFIXES):
             stated = {scan: parse(cells, where) for scan, cells, where in _match_rows(Path(text), columns, scans)}
         else:
             stated = dict.fromkeys(scans, parse(re.findall(r"[^\s,;()\[\]]+", text), f"{option} {text}"))
@@ -62,7 +65,11 @@ def find_eyes(scans: Sequence[Path], fovea: str | None, laterality: str | None) 
                     f"--fovea {text}: one position cannot serve {len(scans)} scans. "
                     "Give a CSV table with the columns image, fovea_ascan and fovea_bscan."
                 )
-        eyes.update({scan: replace(eyes[scan], **fields) for scan, fields in stated.items()})
+        for scan, fields in stated.items():
+            for field, value in fields.items():
+                if getattr(eyes[scan], field) not in (None, value):
+                    raise UserError(f"{scan}: {option} gives another {field} than the visits do. Correct one of them.")
+            eyes[scan] = replace(eyes[scan], **fields)
     return eyes
 
 
@@ -76,64 +83,32 @@ def _parse_fovea(cells: Sequence[str], where: str) -> dict[str, Any]:
     return {"fovea": (ascan, bscan)}
 
 
-def _parse_laterality(cells: Sequence[str], where: str) -> dict[str, Any]:
-    words = [cell.lower() for cell in cells if cell]
-    sides = [_SIDES[word] for word in words if word in _SIDES]
+def parse_sides(cells: Sequence[str], where: str) -> dict[str, Any]:
+    """The `laterality` and the `first_bscan` of an `Eye`, as far as the cells give them."""
+    words = [cell.lower().replace(".", "").removesuffix(" eye") for cell in cells if has_value(cell)]
+    sides = [_EYES[word] for word in words if word in _EYES]
     orders = [word for word in words if word in _ORDERS]
     if not words or len(sides) > 1 or len(orders) > 1 or len(sides) + len(orders) < len(words):
         raise UserError(
             f"{where}: give OD (right eye) or OS (left eye), and superior or inferior for the side of the first "
             "B-scan if you know it, such as OD,inferior."
         )
-    return {"laterality": next(iter(sides), None), "first_bscan": next(iter(orders), None)}
+    return {field: found[0] for field, found in (("laterality", sides), ("first_bscan", orders)) if found}
 
 
 def _match_rows(table: Path, columns: Sequence[str], scans: Sequence[Path]) -> list[tuple[Path, list[str], str]]:
-    """For each scan with a row: the scan, its cells in `columns`, and the row's place for messages.
-
-    `image` is a path from the table's folder, or as much of the end of a scan's path as tells it from the others.
-    """
-    by_ending = defaultdict(set)
-    for scan in scans:
-        for last in (scan.name, scan_stem(scan)):
-            for start in range(len(scan.parts)):
-                by_ending[Path(*scan.parts[start:-1], last).as_posix().casefold()].add(scan)
-    known, problems = set(scans), []
+    """For each scan with a row: the scan, its cells in `columns`, and the row's place for messages."""
     matched: dict[Path, tuple[Path, list[str], str]] = {}
-    for line, row in _read_rows(table, required=columns[0]):
-        cells, where = [row.get(column, "") for column in columns], f"{table}, line {line}"
-        if not any(cells):
+    for row in read_scan_rows(table, SIDE_NAMES | _FOVEA_NAMES, columns[:1], scans):
+        cells = [row.cells.get(column, "") for column in columns]
+        if row.scan is None or not any(map(has_value, cells)):
             continue
-        image = Path(row.get("image", "").replace("\\", "/"))
-        beside = Path(os.path.realpath(table.parent / image.parent)) / image.name
-        candidates = {beside} if beside in known else by_ending.get(image.as_posix().casefold(), set())
-        if len(candidates) > 1:
-            problems.append(f"{where}: {image} fits {len(candidates)} scans. Put its folder before the name.")
-        elif candidates:
-            (scan,) = candidates
-            if matched.setdefault(scan, (scan, cells, where))[1] != cells:
-                problems.append(f"{where}: {image} has an earlier row with other values. Keep one of them.")
-    raise_all(problems)
+        if matched.setdefault(row.scan, (row.scan, cells, row.where))[1] != cells:
+            raise UserError(
+                f"{row.where}: {row.cells['image']} has an earlier row with other values. Keep one of them."
+            )
     if not matched:
         raise UserError(f"{table}: no row gives {columns[0]} for any of the scans. Put their file names under image.")
     if missing := [scan for scan in scans if scan not in matched]:
         logger.warning("%s gives no %s for %d of the scans, such as %s.", table, columns[0], len(missing), missing[0])
     return list(matched.values())
-
-
-def _read_rows(table: Path, required: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """The line number and cells of each row below the header, which is the first row with `image` and `required`."""
-    try:
-        lines = table.read_text(encoding="utf-8-sig").splitlines()
-        for separator in ",;\t":
-            rows = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), start=1)
-            for _, row in rows:
-                header = ["_".join(cell.lower().replace("-", "").split()) for cell in row]
-                if {"image", required} <= set(header):
-                    yield from ((line, dict(zip(header, map(str.strip, row), strict=False))) for line, row in rows)
-                    return
-    except OSError as error:
-        raise UserError(f"{table}: cannot be read ({error.strerror}). Check the path.") from error
-    except (UnicodeError, csv.Error) as error:
-        raise UserError(f"{table}: is not a text table in UTF-8. Save it as CSV UTF-8.") from error
-    raise UserError(f"{table}: has no header with the columns image and {required}. Add one.")

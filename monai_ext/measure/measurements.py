@@ -1,60 +1,49 @@
-"""Volumes, heights and areas of the classes in a mask."""
+"""All figures of one segmented scan."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from monai_ext.anatomy.surfaces import Surfaces
+from monai_ext.classes import Classes
 from monai_ext.errors import UserError
+from monai_ext.findings import Finding
 from monai_ext.measure import etdrs
+from monai_ext.measure.coverage import Coverage
+from monai_ext.measure.en_face import EnFace
 from monai_ext.measure.eyes import Eye
-from monai_ext.volume import Volume
+from monai_ext.measure.fovea import Fovea, find_fovea
+from monai_ext.measure.lesions import VolumeGauge, Volumes, bscan_areas, count_along_depth
+from monai_ext.measure.sides import Sides
+from monai_ext.measure.thickness import field_means, macular_volume, thickness_map
+from monai_ext.measure.wet import WetThreshold, is_fluid, verdict
+from monai_ext.volume import NL_PER_MM3, UM_PER_MM, Volume
 
-_NL_PER_MM3 = _UM_PER_MM = 1000
-_FULLY_SCANNED = 0.995
+_THICKNESS_COLUMNS = {sector: f"thickness_{sector}_um" for sector in etdrs.SECTORS} | {"central": "cst_um"}
+_COVERAGE_COLUMNS = tuple(f"coverage_{diameter}mm" for diameter in etdrs.DISCS)
+
+SCAN_COLUMNS = (
+    *("wet", "fluid_nl", "fluid_1mm_nl", "fluid_max_area_mm2"),
+    *_THICKNESS_COLUMNS.values(),
+    *("macular_volume_mm3", "foveal_thickness_um", "fovea_ascan", "fovea_bscan", "fovea_uncertainty_mm", "centre"),
+    *_COVERAGE_COLUMNS,
+    *("pattern", "bscans", "laterality", "first_bscan"),
+)
+CLASS_COLUMNS = (
+    "volume_nl",
+    *(f"volume_{diameter}mm_nl" for diameter in etdrs.DISCS),
+    "max_height_1mm_um",
+    *(f"{sector}_nl" for sector in etdrs.SECTORS),
+    *("max_area_mm2", "bscans_with_class", "bscans", "pattern", "laterality", "first_bscan"),
+    *("centre", "centre_ascan", "centre_bscan"),
+    *_COVERAGE_COLUMNS,
+)
+
+_FULLY_MEASURED = 0.995
 """A nominal 6 mm scan can fall a few um short of the 6 mm circle."""
-
-
-@dataclass(frozen=True)
-class EnFace:
-    """Where the A-scans and B-scans of a raster lie, in mm from the centre of the ETDRS grid.
-
-    Attributes:
-        x: of each A-scan.
-        y: of each B-scan.
-        x_edges: of the cells that the A-scans stand for.
-        y_edges: of the slabs that the B-scans stand for.
-    """
-
-    x: np.ndarray
-    y: np.ndarray
-    x_edges: np.ndarray
-    y_edges: np.ndarray
-
-    @classmethod
-    def of(cls, volume: Volume, fovea: tuple[float, float] | None) -> "EnFace | None":
-        """Centred on the `fovea` (A-scan, B-scan), or else on the scan. None without a raster."""
-        widths = volume.bscan_widths
-        if widths is None:
-            return None
-        ascans, _, bscans = volume.voxels.shape
-        x_edges = np.arange(ascans + 1) * volume.spacing.lateral
-        y_edges = np.concatenate([[0], np.cumsum(widths)])
-        x = x_edges[:-1] + volume.spacing.lateral / 2
-        y = y_edges[:-1] + widths / 2
-        if volume.positions is not None:
-            y = volume.positions - volume.positions[0] + widths[0] / 2
-        if fovea is None:
-            x0, y0 = (x[0] + x[-1]) / 2, (y[0] + y[-1]) / 2
-        elif fovea[0] <= ascans - 1 and fovea[1] <= bscans - 1:
-            x0, y0 = np.interp(fovea[0], range(ascans), x), np.interp(fovea[1], range(bscans), y)
-        else:
-            raise UserError(
-                f"{volume.path}: the fovea {fovea[0]:g},{fovea[1]:g} lies outside the scan. "
-                f"Give an A-scan from 0 to {ascans - 1} and a B-scan from 0 to {bscans - 1}."
-            )
-        return cls(x - x0, y - y0, x_edges - x0, y_edges - y0)
 
 
 class Measurements:
@@ -62,107 +51,185 @@ class Measurements:
 
     Args:
         mask: class indices, (A-scan, depth, B-scan), on the grid of `volume`.
-        class_count: with the background.
+        eye: what the user has stated.
+        surfaces: without them there is no thickness, and the fovea is not sought.
 
     Attributes:
         heights: (class, B-scan, A-scan), in mm: the class's voxels along each A-scan, whether they touch or not.
-        areas: (class, B-scan), in mm2.
-        sectors: the name of each field of the grid, where the laterality is known.
+        areas: (class, B-scan), in mm2, of all that the mask holds.
+        measured: (B-scan, A-scan), whether the whole retina can be seen.
+        thickness: (B-scan, A-scan), in mm, and NaN where it is not measured.
+        fovea: as stated, or else the best guess, which may not be good enough to be used.
+        centre: what the grid lies on: the stated `fovea`, the one that was `found`, or the `scan`'s centre.
+        en_face: from that centre; None without a raster.
+        sectors: the name of each field of the grid whose side is known; None if no side is.
     """
 
-    def __init__(self, volume: Volume, mask: np.ndarray, class_count: int, eye: Eye) -> None:
+    def __init__(
+        self,
+        volume: Volume,
+        mask: np.ndarray,
+        classes: Classes,
+        eye: Eye,
+        surfaces: Surfaces | None = None,
+        wet: WetThreshold | None = None,
+    ) -> None:
         if mask.shape != volume.voxels.shape:
             raise ValueError(f"A mask of shape {mask.shape} does not fit a volume of shape {volume.voxels.shape}.")
-        self.volume, self.eye = volume, eye
-        self.en_face = EnFace.of(volume, eye.fovea)
-        self.heights = _count_along_depth(mask, class_count) * volume.spacing.axial
+        self.volume, self.eye, self.class_names = volume, eye, classes.names[1:]
+        self._wet = wet or WetThreshold()
+        self._coverage = Coverage(volume)
+        self.measured = self._coverage.measured
+        self.heights = count_along_depth(mask, len(classes)) * volume.spacing.axial
         self.areas = self.heights.sum(axis=2) * volume.spacing.lateral
-        self.laterality = volume.laterality or eye.laterality
-        self.first_bscan = volume.first_bscan or eye.first_bscan or "superior"
-        self.sectors = etdrs.sector_names(self.laterality, self.first_bscan) if self.laterality else None
+        self.thickness = None if surfaces is None else thickness_map(surfaces, volume.spacing.axial, self._coverage)
+        self.sides = Sides(volume, eye)
+        self.sectors = self.sides.sectors
+
+        self.fovea = _stated_fovea(volume, eye)
+        self.centre = "fovea" if self.fovea else "scan"
+        if self.fovea is None and surfaces is not None and self.thickness is not None:
+            self.fovea = find_fovea(volume, surfaces, self.thickness, self.heights.sum(axis=0))
+            if self.fovea and self.fovea.is_found:
+                self.centre = "found"
+        self.en_face = EnFace.of(volume)
+        if self.en_face and self._used_fovea:
+            self.en_face = self.en_face.moved_to(*self.en_face.place(self._used_fovea.ascan, self._used_fovea.bscan))
 
     def of_scan(self) -> dict[str, Any]:
-        """What all classes share, by column of `volumes.csv`."""
-        figures: dict[str, Any] = {
-            "pattern": self.volume.pattern,
-            "bscans": self.areas.shape[1],
-            "laterality": self.laterality,
-        }
-        if self.en_face:
-            ascan, bscan = (np.interp(0, places, range(len(places))) for places in (self.en_face.x, self.en_face.y))
-            figures |= {
-                "centre": "fovea" if self.eye.fovea else "scan",
-                "centre_ascan": _rounded(ascan),
-                "centre_bscan": _rounded(bscan),
-                "first_bscan": self.first_bscan if self.sectors else self.volume.first_bscan or self.eye.first_bscan,
-                **{f"coverage_{diameter}mm": share for diameter, share in self._coverage.items()},
-            }
-        return figures
+        """What all classes share, by column. What cannot be measured is absent or None, never zero."""
+        return dict(self._scan_figures)
 
     def of_classes(self) -> list[dict[str, Any]]:
-        """By column of `volumes.csv`. What cannot be measured is absent or None, never zero."""
-        return [
-            {
-                "bscans_with_class": int(np.count_nonzero(areas)),
-                "max_area_mm2": _rounded(areas.max()),
-                "areas_mm2": [_rounded(area) for area in areas],
-                **(self._volumes(heights, self.en_face) if self.en_face else {}),
-            }
-            for heights, areas in zip(self.heights, self.areas, strict=True)
-        ]
+        """The figures of each class, likewise."""
+        return [dict(figures) for figures in self._class_figures]
 
     def notes(self) -> list[str]:
-        """What a reader must know to interpret the figures."""
+        """Routine remarks that a reader needs to interpret the figures."""
         if not self.en_face:
             return ["These B-scans do not form a raster, so they have areas but no volume."]
         notes = []
-        if partial := [f"{d} mm ({share:.0%})" for d, share in self._coverage.items() if share < _FULLY_SCANNED]:
-            notes.append(f"Circles not fully scanned: {', '.join(partial)}. Their figures cover the scanned part.")
-        for used, given in ((self.laterality, self.eye.laterality), (self.first_bscan, self.eye.first_bscan)):
-            if given not in (None, used):
-                notes.append(f"The file states {used}, which is used in place of {given}.")
-        if self.sectors and not (self.volume.first_bscan or self.eye.first_bscan):
-            notes.append("B-scan 0 is assumed to be superior. If it is inferior, those sectors are swapped.")
-        return notes
+        if partial := [f"{d} mm ({share:.0%})" for d, share in self._shares.items() if share < _FULLY_MEASURED]:
+            notes.append(f"Circles not fully measured: {', '.join(partial)}. Their volumes cover the measured part.")
+        return notes + self.sides.notes()
 
-    @cached_property
-    def _scanned(self) -> np.ndarray:
-        """The area in mm2 of each field that the scan covers."""
-        assert self.en_face
-        return etdrs.integrate(np.ones(self.heights.shape[1:]), self.en_face.x_edges, self.en_face.y_edges)
+    def findings(self) -> list[Finding]:
+        """The reasons to review the scan that measuring it has shown."""
+        findings = self.sides.findings()
+        if self.en_face and self.fovea and not self.fovea.is_found:
+            fix = "The grid lies on the scan's centre. If the scan shows the fovea, state its place."
+            if self.fovea.is_inside:
+                findings.append(Finding("fovea uncertain", f"No place is clearly the fovea. {fix}"))
+            else:
+                findings.append(Finding("fovea outside", f"The fovea seems to lie beyond the scan's edge. {fix}"))
+        headline = ("volume_nl", "volume_1mm_nl") if self.en_face else ("max_area_mm2",)
+        if any(figures[column] is None for figures in self._class_figures for column in headline):
+            text = "Part of the retina cannot be measured, so the figures that depend on it are left empty."
+            findings.append(Finding("figures withheld", text))
+        return findings
 
     @property
-    def _coverage(self) -> dict[int, float]:
+    def _used_fovea(self) -> Fovea | None:
+        return None if self.centre == "scan" else self.fovea
+
+    @cached_property
+    def _grid(self) -> etdrs.Grid:
+        assert self.en_face
+        return etdrs.Grid(self.en_face)
+
+    @cached_property
+    def _gauge(self) -> VolumeGauge:
+        return VolumeGauge(self._grid, self._coverage)
+
+    @property
+    def _shares(self) -> dict[int, float]:
+        return {diameter: round(share, 3) for diameter, share in self._gauge.shares.items()}
+
+    @cached_property
+    def _scan_figures(self) -> dict[str, Any]:
+        figures = {
+            "pattern": self.volume.pattern,
+            "bscans": self.areas.shape[1],
+            "laterality": self.sides.laterality,
+            "first_bscan": self.sides.first_bscan,
+            **self._fovea_figures(),
+        }
+        if fluid := [index for index, name in enumerate(self.class_names) if is_fluid(name)]:
+            of_fluid = self._lesion_figures(self.heights[fluid].sum(axis=0))
+            figures["wet"] = of_fluid["wet"]
+            figures["fluid_nl"], figures["fluid_1mm_nl"] = of_fluid.get("volume_nl"), of_fluid.get("volume_1mm_nl")
+            figures["fluid_max_area_mm2"] = of_fluid["max_area_mm2"]
+        if self.en_face:
+            ascan, bscan = self.en_face.indices(0, 0)
+            figures |= {"centre": self.centre, "centre_ascan": rounded(ascan), "centre_bscan": rounded(bscan)}
+            figures |= dict(zip(_COVERAGE_COLUMNS, self._shares.values(), strict=True))
+        if self.en_face and self.thickness is not None:
+            means = field_means(self.thickness, self._grid, self._coverage)
+            microns = [rounded(mean * UM_PER_MM, 4) for mean in means]
+            figures |= {_THICKNESS_COLUMNS[sector]: value for sector, value in self._by_sector(microns).items()}
+            figures |= {"field_thickness_um": microns, "macular_volume_mm3": rounded(macular_volume(means), 4)}
+        return figures
+
+    def _fovea_figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {}
+        if self.fovea and not self.eye.fovea:
+            figures["fovea_uncertainty_mm"] = round(self.fovea.uncertainty_mm, 3)
+        if fovea := self._used_fovea:
+            figures |= {"fovea_ascan": rounded(fovea.ascan), "fovea_bscan": rounded(fovea.bscan)}
+            if self.thickness is not None:
+                at_fovea = self.thickness[round(fovea.bscan), round(fovea.ascan)]
+                figures["foveal_thickness_um"] = rounded(at_fovea * UM_PER_MM, 4)
+        return figures
+
+    @cached_property
+    def _class_figures(self) -> list[dict[str, Any]]:
+        return [self._lesion_figures(heights) for heights in self.heights]
+
+    def _lesion_figures(self, heights: np.ndarray) -> dict[str, Any]:
+        lateral = self.volume.spacing.lateral
+        centre = self._used_fovea.ascan if self._used_fovea else np.flatnonzero(self._coverage.scanned[0]).mean()
+        areas = bscan_areas(heights, self._coverage, lateral, centre)
+        figures: dict[str, Any] = {"areas_mm2": [rounded(area) for area in areas]}
+        seen = np.where(self.measured, heights, 0)
+        if self.en_face:
+            volumes = self._gauge(heights)
+            is_complete = volumes.total is not None
+            amount = self.en_face.integrate(heights if is_complete else seen) * NL_PER_MM3
+            figures |= {"wet": verdict(amount, self._wet.nl, is_complete), **self._volume_figures(volumes)}
+        else:
+            is_complete = None not in areas
+            amount = (heights if is_complete else seen).sum(axis=1).max() * lateral
+            figures["wet"] = verdict(amount, self._wet.mm2, is_complete)
+        figures["max_area_mm2"] = rounded(heights.sum(axis=1).max() * lateral) if is_complete else None
+        figures["bscans_with_class"] = int(heights.any(axis=1).sum()) if is_complete else None
+        return figures
+
+    def _volume_figures(self, volumes: Volumes) -> dict[str, Any]:
+        fields = [rounded(field) for field in volumes.fields]
         return {
-            diameter: round(float(self._scanned[fields].sum() / etdrs.field_areas()[fields].sum()), 3)
-            for diameter, fields in etdrs.DISCS.items()
+            "volume_nl": rounded(volumes.total),
+            **{f"volume_{diameter}mm_nl": rounded(disc) for diameter, disc in volumes.discs.items()},
+            "max_height_1mm_um": rounded(volumes.central_height_um),
+            **{f"{sector}_nl": value for sector, value in self._by_sector(fields).items()},
+            "field_nl": fields,
         }
 
-    def _volumes(self, heights: np.ndarray, en_face: EnFace) -> dict[str, float | None]:
-        total = np.diff(en_face.y_edges) @ heights @ np.diff(en_face.x_edges) * _NL_PER_MM3
-        fields = etdrs.integrate(heights, en_face.x_edges, en_face.y_edges) * _NL_PER_MM3
-        central = heights[np.hypot(en_face.y[:, None], en_face.x) <= 0.5]
-        return {
-            "volume_nl": _rounded(total),
-            **{f"volume_{diameter}mm_nl": _rounded(fields[disc].sum()) for diameter, disc in etdrs.DISCS.items()},
-            "max_height_1mm_um": _rounded(central.max() * _UM_PER_MM) if central.size else None,
-            **{
-                f"{sector}_nl": _rounded(fields[field]) if self._scanned[field] > 1e-9 else None
-                for field, sector in enumerate(self.sectors or ())
-            },
-        }
+    def _by_sector(self, fields: Sequence[float | None]) -> dict[str, float | None]:
+        return {sector: value for sector, value in zip(self.sectors or ["central"], fields, strict=False) if sector}
 
 
-def _count_along_depth(mask: np.ndarray, class_count: int) -> np.ndarray:
-    """(class, B-scan, A-scan). Masks are mostly background, so only the rows that hold something are compared."""
-    counts = np.zeros((class_count - 1, mask.shape[2], mask.shape[0]), dtype=np.int32)
-    for bscan, plane in enumerate(mask.T):
-        largest = plane.max(axis=1)
-        rows = plane[largest > 0]
-        for index in range(1, min(class_count, int(largest.max()) + 1)):
-            counts[index - 1, bscan] = (rows == index).sum(axis=0, dtype=np.int32)
-    return counts
+def rounded(value: float | None, digits: int = 6) -> float | None:
+    """A figure as the tables give it, to so many significant digits. NaN becomes None."""
+    return None if value is None or math.isnan(value) else float(f"{value:.{digits}g}")
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.6g}")
+def _stated_fovea(volume: Volume, eye: Eye) -> Fovea | None:
+    if eye.fovea is None:
+        return None
+    (ascan, bscan), (ascans, _, bscans) = eye.fovea, volume.voxels.shape
+    if not (0 <= ascan <= ascans - 1 and 0 <= bscan <= bscans - 1):
+        raise UserError(
+            f"{volume.path}: the fovea {ascan:g},{bscan:g} lies outside the scan. "
+            f"Give an A-scan from 0 to {ascans - 1} and a B-scan from 0 to {bscans - 1}."
+        )
+    return Fovea(ascan, bscan, uncertainty_mm=0)

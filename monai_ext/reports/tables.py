@@ -2,12 +2,15 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from monai_ext.files import atomic_path
+
+_SIGNED_NUMBER = re.compile(r"[+-]\d*[.,]?\d+")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -30,4 +33,6 @@ def _cell(value: Any) -> str:
     text = str(value)
     if isinstance(value, Real):
         return "" if math.isnan(value) else text
+    if _SIGNED_NUMBER.fullmatch(text):
+        return text
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from monai_ext.measure.measurements import EnFace, Measurements
+from monai_ext.measure.en_face import EnFace
+from monai_ext.measure.measurements import Measurements
 from monai_ext.reports.pictures import class_colour, data_uri, grey_picture, true_size
 
 # Blue to yellow with steadily rising lightness, which every kind of colour vision reads alike.

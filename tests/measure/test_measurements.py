@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monai_ext.classes import LESIONS, Classes
 from monai_ext.errors import UserError
 from monai_ext.measure.etdrs import SECTORS
 from monai_ext.measure.eyes import Eye
@@ -16,7 +17,7 @@ from monai_ext.volume import FileGrid, Spacing, Volume
 def measure(mask, spacing, eye=None, classes=2, **facts):
     mask = mask.astype(np.uint8)
     volume = Volume(mask, Spacing(*spacing), Path("eye.nii"), FileGrid(np.eye(4)), **facts)
-    return Measurements(volume, mask, classes, eye or Eye())
+    return Measurements(volume, mask, Classes(LESIONS.names[:classes], range(classes)), eye or Eye())
 
 
 def figures(*args, **kwargs):
@@ -31,7 +32,7 @@ def ellipsoid(shape, spacing, radii):
 
 @pytest.mark.parametrize("bscans", [7, 19, 128])
 def test_a_flat_layer_fills_each_field_by_its_area_however_wide_the_gaps(bscans):
-    found = figures(np.ones((100, 10, bscans)), (0.07, 0.01, 7 / bscans), laterality="OD")
+    found = figures(np.ones((100, 10, bscans)), (0.07, 0.01, 7 / bscans), laterality="OD", first_bscan="inferior")
     assert found["volume_nl"] == pytest.approx(7 * 7 * 100)
     for diameter in (1, 3, 6):
         assert found[f"volume_{diameter}mm_nl"] == pytest.approx(pi * diameter**2 / 4 * 100, rel=0.002)
@@ -58,8 +59,8 @@ def test_a_spheroid_has_its_closed_form_figures(shape):
 @pytest.mark.parametrize(
     ("eye", "late_ascans", "early_bscans"),
     [
-        (Eye(laterality="OD"), "nasal", "superior"),
-        (Eye(laterality="OS"), "temporal", "superior"),
+        (Eye(laterality="OD", first_bscan="superior"), "nasal", "superior"),
+        (Eye(laterality="OS", first_bscan="superior"), "temporal", "superior"),
         (Eye(laterality="OD", first_bscan="inferior"), "nasal", "inferior"),
         (Eye(laterality="OS", first_bscan="inferior"), "temporal", "inferior"),
     ],
@@ -72,14 +73,27 @@ def test_sectors_follow_the_eye_and_the_order_of_bscans(eye, late_ascans, early_
     assert filled == [{f"inner_{late_ascans}": 1}, {f"outer_{early_bscans}": 1}]
 
 
-def test_there_are_no_sectors_without_laterality():
-    assert "inner_nasal_nl" not in figures(np.ones((6, 1, 6)), (1, 0.1, 1))
+@pytest.mark.parametrize(
+    ("eye", "turned", "named"),
+    [
+        (Eye(), False, set()),
+        (Eye(laterality="OD"), False, {"nasal", "temporal"}),
+        (Eye(first_bscan="inferior"), False, {"superior", "inferior"}),
+        (Eye(laterality="OD", first_bscan="inferior"), True, set()),
+    ],
+)
+def test_only_known_sides_are_named(eye, turned, named):
+    measured = measure(np.ones((6, 1, 6)), (1, 0.1, 1), eye, turned=turned)
+    found = measured.of_classes()[0]
+    assert {sector.split("_")[1] for sector in SECTORS[1:] if f"{sector}_nl" in found} == named
+    assert found["central_nl"] == found["volume_1mm_nl"]
+    assert "not named" in measured.notes()[0]
 
 
 def test_the_laterality_in_the_file_wins_and_the_conflict_is_noted():
     measured = measure(np.ones((6, 1, 6)), (1, 0.1, 1), Eye(laterality="OD"), laterality="OS")
     assert measured.of_scan()["laterality"] == "OS"
-    assert any("in place of OD" in note for note in measured.notes())
+    assert "in place of OD" in measured.findings()[0].text
 
 
 def test_the_order_of_bscans_in_the_file_wins_and_needs_no_assumption():
@@ -88,7 +102,7 @@ def test_the_order_of_bscans_in_the_file_wins_and_needs_no_assumption():
     eye = Eye(laterality="OD", first_bscan="superior")
     measured = measure(mask, (1, 0.1, 1), eye, first_bscan="inferior")
     assert measured.of_classes()[0]["outer_superior_nl"] == 0 < measured.of_classes()[0]["outer_inferior_nl"]
-    assert measured.notes() == ["The file states inferior, which is used in place of superior."]
+    assert measured.findings()[0].text == "The file states inferior, which is used in place of superior."
 
 
 def test_the_grid_moves_to_the_fovea():
@@ -106,13 +120,13 @@ def test_a_fovea_outside_the_scan_is_refused():
 
 
 def test_a_narrow_raster_reports_what_it_left_out():
-    measured = measure(np.ones((60, 1, 4)), (0.1, 0.1, 0.25), laterality="OD")
+    measured = measure(np.ones((60, 1, 4)), (0.1, 0.1, 0.25), first_bscan="superior")
     half_width = 0.5 / 3
     strip = 2 / pi * (np.arcsin(half_width) + half_width * np.sqrt(1 - half_width**2))
     assert measured.of_scan()["coverage_1mm"] == 1
     assert measured.of_scan()["coverage_6mm"] == pytest.approx(strip, abs=0.001)
     assert measured.of_classes()[0]["outer_superior_nl"] is None
-    assert "not fully scanned: 3 mm (42%), 6 mm (21%)" in measured.notes()[0]
+    assert "not fully measured: 3 mm (42%), 6 mm (21%)" in measured.notes()[0]
 
 
 def test_uneven_gaps_count_by_their_true_size():
@@ -128,7 +142,7 @@ def test_uneven_gaps_count_by_their_true_size():
 def test_other_patterns_have_areas_but_no_volume(pattern, bscans):
     found = figures(np.ones((10, 5, bscans)), (0.1, 0.01, None), pattern=pattern, laterality="OD")
     assert found["areas_mm2"] == [0.05] * bscans
-    assert not [key for key in found if key.endswith("_nl")]
+    assert not [key for key in found if key.endswith("_nl") and found[key] is not None]
 
 
 @given(st.integers(0, 2**32 - 1), st.tuples(*[st.integers(2, 12)] * 3), st.sampled_from("CF"))
@@ -139,4 +153,4 @@ def test_a_scan_inside_the_grid_is_shared_out_without_loss(seed, shape, order):
     for index, found in enumerate(measure(mask, (0.13, 0.004, 0.17), eye, classes=4).of_classes(), start=1):
         assert found["areas_mm2"] == pytest.approx((mask == index).sum(axis=(0, 1)) * 0.13 * 0.004)
         assert found["volume_nl"] == pytest.approx((mask == index).sum() * 0.13 * 0.004 * 0.17 * 1000)
-        assert sum(found[f"{sector}_nl"] or 0 for sector in SECTORS) == pytest.approx(found["volume_nl"], rel=1e-4)
+        assert sum(filter(None, found["field_nl"])) == pytest.approx(found["volume_nl"], rel=1e-4)

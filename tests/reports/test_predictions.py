@@ -82,7 +82,8 @@ def test_a_scan_gives_a_mask_in_label_values_and_rows_per_class(tmp_path, out):
     assert [irf[key] for key in ("image", "class", "centre", "laterality")] == [str(scan), "IRF", "fovea", "OS"]
     assert float(irf["volume_nl"]) == float(irf["volume_1mm_nl"]) == pytest.approx(2 * BLOCK_NL)
     assert (srf["class"], float(srf["volume_nl"])) == ("SRF", 0)
-    assert [key for key, value in irf.items() if not value] == ["inner_superior_nl", "outer_superior_nl"]
+    unnamed = [f"{ring}_{side}_nl" for ring in ("inner", "outer") for side in ("superior", "inferior")]
+    assert [key for key, value in irf.items() if not value] == [*unnamed, "first_bscan"]
     assert irf["notes"] == " ".join(page_data(out)[0]["notes"])
     areas = [float(row["area_mm2"]) for row in read_table(out / "areas.csv")]
     assert areas == [0.05] * 2 + [0] * 14

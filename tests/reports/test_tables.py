@@ -11,7 +11,7 @@ def read(path):
         return list(csv.reader(table))
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1+A1", "-1+A1", "@SUM(A1)", "\t=1", "\r=1", " =1"])
 def test_formulas_stay_text_in_cells_and_headings(tmp_path, text):
     write_csv(tmp_path / "t.csv", [text], [{text: text}])
     assert read(tmp_path / "t.csv") == [[f"'{text}"], [f"'{text}"]]
@@ -28,3 +28,8 @@ def test_an_interruption_keeps_the_old_table(tmp_path):
     with pytest.raises(ZeroDivisionError):
         write_csv(tmp_path / "t.csv", ["a"], ({"a": 1 / n} for n in (2, 0)))
     assert [read(path) for path in tmp_path.iterdir()] == [[["a"], ["1"]]]
+
+
+def test_a_number_from_a_users_table_keeps_its_sign(tmp_path):
+    write_csv(tmp_path / "t.csv", ["refraction"], [{"refraction": "-2,5"}, {"refraction": "+1.25"}])
+    assert read(tmp_path / "t.csv")[1:] == [["-2,5"], ["+1.25"]]

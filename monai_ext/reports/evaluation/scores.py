@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from monai_ext.metrics import GraderComparison, Interval, Overlap, mean_interval, ratio_interval
+from monai_ext.volume import NL_PER_MM3
 
 Row = dict[str, Any]
 
-_NL_PER_MM3 = 1000
 _UNITS = ("nl", "mm2")
 
 
@@ -44,7 +44,7 @@ class ScoredVolume:
     def voxel_nl(self) -> np.ndarray:
         """The volume of a voxel of each B-scan; NaN where the scan has none."""
         widths = np.full(len(self.counts.tp), np.nan) if self.widths is None else self.widths
-        return _NL_PER_MM3 * self.pixel_area * widths
+        return NL_PER_MM3 * self.pixel_area * widths
 
 
 def bscan_rows(scan: ScoredVolume, names: Sequence[str]) -> Iterator[Row]:

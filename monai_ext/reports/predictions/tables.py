@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from monai_ext.measure import etdrs
+from monai_ext.measure import measurements
 from monai_ext.reports.predictions.records import Record, Records, has_result
 from monai_ext.reports.tables import write_csv
 
@@ -11,33 +11,14 @@ SCAN_COLUMNS = (
     "image",
     "status",
     "reasons",
+    *measurements.SCAN_COLUMNS,
     "doubt",
     "corrected",
     "mask",
     "model",
     "details",
 )
-VOLUME_COLUMNS = (
-    "image",
-    "class",
-    "volume_nl",
-    *(f"volume_{diameter}mm_nl" for diameter in etdrs.DISCS),
-    "max_height_1mm_um",
-    *(f"{sector}_nl" for sector in etdrs.SECTORS),
-    "max_area_mm2",
-    "bscans_with_class",
-    "bscans",
-    "pattern",
-    "laterality",
-    "first_bscan",
-    "centre",
-    "centre_ascan",
-    "centre_bscan",
-    *(f"coverage_{diameter}mm" for diameter in etdrs.DISCS),
-    "mask",
-    "model",
-    "notes",
-)
+VOLUME_COLUMNS = ("image", "class", *measurements.CLASS_COLUMNS, "mask", "model", "notes")
 AREA_COLUMNS = ("image", "class", "bscan", "area_mm2")
 
 

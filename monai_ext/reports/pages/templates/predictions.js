@@ -57,7 +57,7 @@ function drawMap(caption, picture) {
   const [y0, y1] = [Math.min(flip * first, flip * last, -3), Math.max(flip * first, flip * last, 3)];
   const map = shape("svg", { viewBox: `${x0} ${y0} ${x1 - x0} ${y1 - y0}` }, content);
   [[1, 0], [0, 1], [-1, 0], [0, -1]].forEach(([x, y], side) => {
-    const initial = scan.sectors?.[5 + side].split("_")[1][0].toUpperCase();
+    const initial = scan.sectors?.[5 + side]?.split("_")[1][0].toUpperCase();
     if (initial) map.append(shape("text", { x: 2.7 * x, y: 2.7 * y * flip }, initial));
   });
 
