@@ -2,107 +2,24 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import nibabel as nib
 import numpy as np
-from scipy import ndimage
 
-from monai_ext.errors import UserError
-from monai_ext.files import atomic_path, write_text
-from monai_ext.simulation.phantom_eye import CLASSES, Eye, Waves
-from monai_ext.volume import FileGrid, Spacing, Volume
-
-
-@dataclass(frozen=True)
-class Device:
-    """How a device turns reflectivity r into a pixel: (floor + gain r^gamma) (1 + speckle n1) + noise n2.
-
-    Attributes:
-        shape: (A-scan, depth, B-scan) in voxels.
-        field: the same in mm.
-        blur: standard deviation of the (lateral, axial) point spread in mm.
-        speckle, noise: standard deviations; n1 is Rayleigh and n2 normal, both standardised.
-    """
-
-    shape: tuple[int, int, int]
-    field: tuple[float, float, float]
-    dtype: type[np.unsignedinteger]
-    blur: tuple[float, float]
-    floor: float
-    gain: float
-    gamma: float
-    speckle: float
-    noise: float
-
-    def record(self, reflectivity: np.ndarray, spacing: Spacing, rng: np.random.Generator) -> np.ndarray:
-        """Image one B-scan of shape (A-scan, depth)."""
-        image = ndimage.gaussian_filter(reflectivity, np.divide(self.blur, spacing[:2]), truncate=2.5)
-        image = self.floor + self.gain * rng.uniform(0.93, 1.07) * image**self.gamma
-        rayleigh = np.sqrt(rng.standard_exponential(image.shape, np.float32))
-        image *= 1 + self.speckle * (rayleigh - np.pi**0.5 / 2) / (1 - np.pi / 4) ** 0.5
-        image += self.noise * rng.standard_normal(image.shape, np.float32)
-        return (image.clip(0, 1) * np.iinfo(self.dtype).max).astype(self.dtype)
-
-
-DEVICES = {
-    "source": Device(
-        shape=(384, 256, 16),
-        field=(5.8, 1.9, 5.8),
-        dtype=np.uint16,
-        blur=(0.012, 0.004),
-        floor=0.03,
-        gain=0.88,
-        gamma=1.15,
-        speckle=0.09,
-        noise=0.02,
-    ),
-    "target": Device(
-        shape=(320, 400, 24),
-        field=(6.0, 2.0, 6.0),
-        dtype=np.uint8,
-        blur=(0.018, 0.006),
-        floor=0.13,
-        gain=0.55,
-        gamma=0.9,
-        speckle=0.2,
-        noise=0.05,
-    ),
-}
-"""`source` looks like a device that averages frames; `target` is grainy and flat, with a raised noise floor."""
+from monai_ext.classes import LESIONS
+from monai_ext.files import write_text
+from monai_ext.simulation.diseases import random_eye
+from monai_ext.simulation.draws import Draw, Waves
+from monai_ext.simulation.scans import DEVICES, save_nifti, scan_eye
+from monai_ext.volume import Spacing, Volume
 
 
 def phantom_volume(device: str, seed: int, *, shape: tuple[int, int, int] | None = None) -> tuple[Volume, np.ndarray]:
-    """Scan a random eye.
-
-    Args:
-        device: "source" or "target".
-        seed: chooses the eye, which is the same for every device and shape.
-        shape: (A-scan, depth, B-scan), in place of the device's own. The field of view stays the same.
-
-    Returns:
-        The volume, and its uint8 indices into `CLASSES`.
-    """
-    if device not in DEVICES:
-        raise UserError(f"The phantom has no device {device!r}. Choose one of: {', '.join(DEVICES)}.")
-    scanner = DEVICES[device]
-    shape = shape or scanner.shape
-    if min(shape) < 1:
-        raise UserError(f"A phantom needs at least one A-scan, row and B-scan, but its shape is {shape}.")
-    steps = [length / size for length, size in zip(scanner.field, shape, strict=True)]
-    spacing = Spacing(*steps)
-    x, z, y = ((np.arange(size) + 0.5) * step for size, step in zip(shape, steps, strict=True))
-
-    rng = np.random.default_rng(seed)
-    eye = Eye(rng)
-    voxels, label = np.empty(shape, scanner.dtype, order="F"), np.empty(shape, np.uint8, order="F")
-    for index, position in enumerate(y - y.mean()):
-        reflectivity, label[..., index] = eye.section(x - x.mean(), position, z)
-        voxels[..., index] = scanner.record(reflectivity, spacing, rng)
-    return Volume(voxels, spacing, Path(f"{device}_{seed}.nii.gz"), FileGrid(np.diag([*steps, 1]))), label
+    """The volume and the label of `scan_eye`, for an eye with all four lesions that `seed` chooses."""
+    scan = scan_eye(random_eye(seed, "all lesions"), device, shape=shape, seed=seed)
+    return scan.volume, scan.label
 
 
 def write_phantom(
@@ -131,10 +48,7 @@ def write_phantom(
 
         def save(kind: str, values: np.ndarray) -> str:
             name = f"{device}/{kind}/{subject}.nii.gz"
-            image = nib.Nifti1Image(values, volume.grid.affine)
-            image.header.set_xyzt_units("mm")
-            with atomic_path(folder / name) as scratch:
-                nib.save(image, scratch)
+            save_nifti(folder / name, values, volume)
             return name
 
         entry: dict[str, Any] = {"image": save("images", volume.voxels), "label": save("labels", label)}
@@ -156,7 +70,7 @@ def write_phantom(
     ]
     datalist = {
         "description": "Synthetic two-device OCT phantom",
-        "labels": dict(zip(CLASSES.values, CLASSES.names, strict=True)),
+        "labels": dict(zip(LESIONS.values, LESIONS.names, strict=True)),
         **{name: entries for name, entries in sections.items() if entries},
     }
     path = folder / "datalist.json"
@@ -176,8 +90,8 @@ def _regrade(
     x = columns * spacing.lateral
 
     def trace(bscan: np.ndarray) -> np.ndarray:
-        sideways = np.rint(Waves(rng, 1.5)(x, 0) * 0.03 / spacing.lateral).astype(int)
-        down = np.rint(Waves(rng, 1.5)(x, 0) * 0.01 / spacing.axial).astype(int)
+        sideways = np.rint(Waves(Draw(rng), 1.5)(x, 0) * 0.03 / spacing.lateral).astype(int)
+        down = np.rint(Waves(Draw(rng), 1.5)(x, 0) * 0.01 / spacing.axial).astype(int)
         return bscan[(columns + sideways).clip(0, width - 1)[:, None], (rows + down[:, None]).clip(0, depth - 1)]
 
     return np.stack([combine(trace(label[..., index]), trace(label[..., index])) for index in range(bscans)], axis=-1)

@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monai_ext.classes import LESIONS
 from monai_ext.errors import UserError
 from monai_ext.io import read_volume
 from monai_ext.metrics import count_overlap
-from monai_ext.simulation.phantom import CLASSES, DEVICES, phantom_volume, write_phantom
-from monai_ext.simulation.phantom_eye import IRF, PED, SHRM, SRF
+from monai_ext.simulation.phantom import phantom_volume, write_phantom
+from monai_ext.simulation.scans import DEVICES
+from monai_ext.simulation.section import IRF, PED, SHRM, SRF
 
 
 def label_at(path):
@@ -22,7 +24,7 @@ def test_every_volume_holds_every_class_in_its_field(device, seed, bscans):
     volume, label = phantom_volume(device, seed, shape=(150, 125, bscans))
     assert volume.voxels.shape == label.shape == (150, 125, bscans)
     assert label.dtype == np.uint8
-    assert np.unique(label).tolist() == list(CLASSES.values)
+    assert np.unique(label).tolist() == list(LESIONS.values)
     assert not label[:, [0, -1]].any()
     assert np.multiply(volume.spacing, label.shape) == pytest.approx(DEVICES[device].field)
 
@@ -44,7 +46,7 @@ def test_both_devices_measure_the_same_lesions_in_one_eye():
 
 def test_lesions_continue_into_the_next_bscan():
     _, label = phantom_volume("source", 0, shape=(96, 96, 64))
-    assert (count_overlap(label[..., 1:], label[..., :-1], len(CLASSES)).sum(0).dice > 0.7).all()
+    assert (count_overlap(label[..., 1:], label[..., :-1], len(LESIONS)).sum(0).dice > 0.7).all()
 
 
 @pytest.mark.parametrize("device", DEVICES)
