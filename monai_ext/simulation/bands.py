@@ -28,7 +28,7 @@ class SimulatedBands:
         eyes: the size of the pool. An eye takes about 0.1 MB.
         size: (rows, columns) of a view.
         seed: chooses the eyes.
-        tall_prob: the share of the draws whose views are (columns, rows) instead, and so hold the tallest lesions whole.
+        tall_prob: the share of the draws whose views are (columns, rows) instead, to hold tall lesions whole.
 
     Example:
         >>> bands = SimulatedBands(eyes=100, size=(128, 192), view=RetinaView(pixel_mm=(0.008, 0.02), height=128))

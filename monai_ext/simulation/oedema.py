@@ -129,11 +129,12 @@ class Oedema(Feature):
             yield from self._row(row, stack)
 
     def _row(self, row: Row, stack: Stack) -> Iterator[Cyst]:
-        strip, across = divmod((stack.y + row.offset) / STRIP_MM, 1)
+        width = STRIP_MM * self.swelling.length
+        strip, across = divmod((stack.y + row.offset) / width, 1)
         size = np.sqrt(1 - (2 * across - 1) ** 6)
         draw = Draw([row.seed, int(strip) % 1000])
         places = self.swelling.centre[0] + np.linspace(-1, 1, 64) * self.swelling.radius
-        untreated = self._swelling(places, (strip + 0.5) * STRIP_MM - row.offset, 1.0)
+        untreated = self._swelling(places, (strip + 0.5) * width - row.offset, 1.0)
         share = {GANGLION: 0.1, INNER: self.inner_share, OUTER: 1 - self.inner_share, BOTH: 1.0}[row.band]
         x = places[0]
         while x < places[-1]:

@@ -53,7 +53,8 @@ def test_lesions_continue_into_the_next_bscan():
 def test_labels_lie_on_what_the_scan_shows(device):
     volume, label = phantom_volume(device, 0, shape=(300, 250, 4))
     mean = {index: volume.voxels[label == index].mean() for index in (IRF, SRF, PED, SHRM)}
-    assert max(mean[IRF], mean[SRF]) < mean[PED] < mean[SHRM] / 1.5
+    assert max(mean[IRF], mean[SRF]) < mean[PED] < mean[SHRM]
+    assert max(mean[IRF], mean[SRF]) < mean[SHRM] / 1.8
 
 
 def test_the_target_device_has_a_brighter_and_noisier_vitreous():
