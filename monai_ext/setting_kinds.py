@@ -54,7 +54,7 @@ PRECISION = Kind("auto, float32 or bfloat16", lambda value: value in ("auto", "f
 LOCAL = {
     **dict.fromkeys(["datalist", "dataset_dir", "output_dir", "bundle_root", "cache_dir", "mlflow_dir"], PATH),
     **dict.fromkeys(["device", "mlflow_experiment", "mlflow_parent"], TEXT),
-    **dict.fromkeys(["compile", "mlflow"], SWITCH),
+    **dict.fromkeys(["compile", "mlflow", "mlflow_remote_pictures"], SWITCH),
     "workers": INDEX,
 }
 """The settings that say where a run happens, not what it learns. They may change when it continues."""

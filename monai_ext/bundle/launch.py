@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,20 +37,34 @@ def open_workflow(files: Sequence[Path], settings: Mapping[str, Any]) -> ConfigW
 
     A string among the settings is config code. Pass a user's path as a `Path`, and other text through `literal`.
     """
-    # It would remark that recipes lie in a folder of their own.
-    logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
     for file in files:
         try:
             ConfigParser.load_config_file(file)
         except (OSError, ValueError) as error:
             raise UserError(f"{file}: cannot be read as a config ({error}).") from error
     try:
-        workflow = ConfigWorkflow([str(file) for file in files])
+        with _without_remarks():
+            workflow = ConfigWorkflow([str(file) for file in files], logging_file=False)
         for config_id, value in settings.items():
             workflow.parser[config_id] = value
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise UserError(f"A nested setting names something that the config does not have ({error}).") from error
     return workflow
+
+
+@contextmanager
+def _without_remarks() -> Iterator[None]:
+    """MONAI would remark that recipes lie in a folder of their own, and that it leaves the caller's logging alone."""
+
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    logger = logging.getLogger("monai.bundle.workflows")
+    logger.addFilter(is_error)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_error)
 
 
 def run_configs(files: Sequence[Path], settings: Mapping[str, Any]) -> None:

@@ -20,11 +20,11 @@ from monai_ext.engines import SemiSupervisedTrainer
 from monai_ext.errors import Interrupted, UserError
 from monai_ext.files import remove_scratch
 from monai_ext.handlers import Checkpoint, Tracker
-from monai_ext.handlers.tracking import RUN_ID_FILE
 from monai_ext.ranks import from_first_rank, rank, world_size
 from monai_ext.runs.files import write_bundle, write_json
 from monai_ext.runs.model import FORMAT_VERSION, RECORD, WEIGHTS, read_record
 from monai_ext.setting_kinds import LOCAL
+from monai_ext.tracking.run import RUN_ID_FILE
 
 CHECKPOINT = "models/checkpoint.pt"
 LISTED_CHANGES = 5

@@ -4,13 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from monai_ext.cli.start_up import import_monai, unused_extras
+from monai_ext.cli.start_up import EXTRAS, start_up
 from monai_ext.errors import UserError
 
 
 def demo(output_dir: Path, **settings: Any) -> None:
     """Train, evaluate and predict on a synthetic two-device phantom."""
-    import_monai()
+    start_up()
     from monai_ext.cli.demo import run_demo
 
     run_demo(output_dir, **settings)
@@ -39,7 +39,7 @@ def check(datalist: Path, output_dir: Path | None) -> int:
 
 def train(**arguments: Any) -> None:
     """Train a model, or continue an interrupted run."""
-    import_monai()
+    start_up()
     from monai_ext.bundle import launch
 
     launch.train(**arguments)
@@ -47,7 +47,7 @@ def train(**arguments: Any) -> None:
 
 def evaluate(**arguments: Any) -> None:
     """Score a model by Dice and UVD on labelled scans."""
-    import_monai(without=unused_extras(arguments))
+    start_up(without=EXTRAS)
     from monai_ext.bundle import launch
 
     launch.evaluate(**arguments)
@@ -55,7 +55,7 @@ def evaluate(**arguments: Any) -> None:
 
 def study(**arguments: Any) -> None:
     """Train and score several recipes over seeds, and say which to use."""
-    import_monai()
+    start_up()
     from monai_ext.study.runner import run_study
 
     run_study(**arguments)
@@ -63,7 +63,7 @@ def study(**arguments: Any) -> None:
 
 def predict(**arguments: Any) -> None:
     """Turn scans into masks, fluid volumes in nL and a report."""
-    import_monai(without=unused_extras(arguments))
+    start_up(without=EXTRAS)
     from monai_ext.bundle import launch
 
     launch.predict(**arguments)
@@ -71,7 +71,7 @@ def predict(**arguments: Any) -> None:
 
 def export(**arguments: Any) -> None:
     """Write a model's network as ONNX and TorchScript, checked against PyTorch."""
-    import_monai()
+    start_up()
     from monai_ext.runs.export import export
 
     export(**arguments)
@@ -79,7 +79,7 @@ def export(**arguments: Any) -> None:
 
 def serve(**arguments: Any) -> None:
     """Serve a model to 3D Slicer through MONAI Label, and train it on the corrections."""
-    import_monai()
+    start_up()
     from monai_ext.label_app.server import serve
 
     serve(**arguments)

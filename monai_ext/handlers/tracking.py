@@ -1,6 +1,5 @@
 """Recording a training run in MLflow."""
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
@@ -12,19 +11,16 @@ from ignite.engine import Engine, Events
 from PIL import Image
 from tqdm import tqdm
 
-from monai_ext import __version__
 from monai_ext.data.cache import SliceCache
 from monai_ext.engines import BandValidator
-from monai_ext.errors import UserError
-from monai_ext.files import write_text
 from monai_ext.reports.pictures import overlay
+from monai_ext.runs.model import Model
+from monai_ext.tracking.model import save_model
+from monai_ext.tracking.run import TrackedRun
 from monai_ext.tracking.store import Store
 
-RUN_ID_FILE = "mlflow_run_id.txt"
-# By name, since a user may keep scans or predictions in the run folder.
-MODEL_FILES = ("configs/*", "models/model.pt", "docs/README.md", "LICENSE", "run.json")
 PICTURED_SCANS = 3
-BATCH = 100  # MLflow's limit on the parameters of one request
+ROWS_A_REQUEST = 10
 
 
 class Tracker:
@@ -36,6 +32,7 @@ class Tracker:
     Args:
         store: the folder of the embedded store; by default the one that holds the run folder.
         parent: the id of an MLflow run to nest this one in.
+        remote_pictures: send the overlays, which show scans, also to a store that is not on this machine.
     """
 
     def __init__(
@@ -47,12 +44,15 @@ class Tracker:
         experiment: str = "segclr-oct",
         store: str | Path | None = None,
         parent: str | None = None,
+        remote_pictures: bool = False,
     ) -> None:
         self.folder = Path(folder).resolve()
         self.validator, self.cache = validator, cache
         self.experiment, self.parent = experiment, parent
         self.store = Store(store or self.folder.parent)
-        self.run_id = ""
+        self.remote_pictures = remote_pictures
+        self.run: TrackedRun
+        self._opened = False
         self._sent = 0
         self._pictured = 0
         self._reachable = True
@@ -60,51 +60,28 @@ class Tracker:
     def start(self, trainer: Engine, settings: Mapping[str, Any]) -> None:
         """Open the folder's MLflow run, or a new one, and follow the trainer."""
         self.trainer: Any = trainer
-        try:
+        with self.store.required():
             self._open_run(settings)
-        except UserError:
-            raise
-        except Exception as error:
-            raise UserError(
-                f"The MLflow store {self.store} cannot be used ({type(error).__name__}). "
-                "Check MLFLOW_TRACKING_URI and that the store is up and writable, or train with --mlflow False."
-            ) from error
         trainer.add_event_handler(Events.EPOCH_COMPLETED, lambda: self._try(self._send_history, self._send_overlays))
 
     def finish(self) -> bool:
         """Store the model and end the run. Returns whether MLflow now has everything."""
-        return self._try(
-            self._send_history, self._send_overlays, self._send_model, lambda: self.client.set_terminated(self.run_id)
-        )
+        return self._try(self._send_history, self._send_overlays, self._send_model, lambda: self.run.end("FINISHED"))
 
     def abort(self, status: str) -> None:
         """End the run as "FAILED" or "KILLED"."""
-        if self.run_id:
-            self._try(lambda: self.client.set_terminated(self.run_id, status), self._send_history)
+        if self._opened:
+            self._try(lambda: self.run.end(status), self._send_history)
 
     def _open_run(self, settings: Mapping[str, Any]) -> None:
-        self.client, experiment_id = self.store.open(self.experiment)
-        from mlflow.entities import Param
-
-        id_file = self.folder / RUN_ID_FILE
-        earlier = id_file.read_text(encoding="utf-8", errors="replace").strip() if id_file.exists() else ""
-        if earlier.isalnum() and self.client.search_runs([experiment_id], f"run_id = '{earlier}'"):
-            self.run_id = earlier
-            self.client.update_run(self.run_id, "RUNNING")
-        else:
-            tags = {"segclr_oct.version": __version__} | ({"mlflow.parentRunId": self.parent} if self.parent else {})
-            self.run_id = self.client.create_run(experiment_id, tags=tags, run_name=self.folder.name).info.run_id
-            write_text(id_file, self.run_id + "\n")
-        logged = self.client.get_run(self.run_id).data
+        self.run = run = TrackedRun.open(self.store, self.experiment, self.folder, self.parent)
+        self._opened = True
+        self._sends_pictures = self.remote_pictures or not run.is_remote()
         # A continued run repeats the steps since its checkpoint.
-        self._known = {
-            (name, point.step) for name in logged.metrics for point in self.client.get_metric_history(self.run_id, name)
-        }
-        named = {name.replace("::", "."): str(value) for name, value in settings.items()}
-        params = [Param(name, value) for name, value in named.items() if name not in logged.params]
-        for start in range(0, len(params), BATCH):
-            self.client.log_batch(self.run_id, params=params[start : start + BATCH])
-        self.client.log_artifact(self.run_id, str(self.folder / "configs" / "train.json"))
+        names = run.client.get_run(run.id).data.metrics
+        self._known = {(name, point.step) for name in names for point in run.client.get_metric_history(run.id, name)}
+        run.log_settings(settings)
+        run.log_file(self.folder / "configs" / "train.json")
 
     def _try(self, *steps: Callable[[], Any]) -> bool:
         try:
@@ -122,19 +99,19 @@ class Tracker:
     def _send_history(self) -> None:
         from mlflow.entities import Metric
 
-        while rows := self.trainer.state.history[self._sent :][:20]:
+        while rows := self.trainer.state.history[self._sent :][:ROWS_A_REQUEST]:
             metrics = [
                 Metric(name, value, round(1000 * row["time"]), row["step"])
                 for row in rows
                 for name, value in row.items()
                 if name not in ("step", "time") and (name, row["step"]) not in self._known
             ]
-            self.client.log_batch(self.run_id, metrics)
+            self.run.log_metrics(metrics)
             self._sent += len(rows)
 
     def _send_overlays(self) -> None:
         """A row a scan: validation with its label, and unlabelled scans plain; on the right, the prediction."""
-        if self._pictured == self.trainer.state.epoch:
+        if not self._sends_pictures or self._pictured == self.trainer.state.epoch:
             return
         spacing = self.cache.view.pixel_mm[::-1]
         rows: list[np.ndarray] = []
@@ -146,25 +123,13 @@ class Tracker:
         sheet = Image.new("RGB", (max(row.shape[1] for row in rows), sum(len(row) for row in rows)))
         for index, row in enumerate(rows):
             sheet.paste(Image.fromarray(row), (0, sum(len(above) for above in rows[:index])))
-        self.client.log_image(self.run_id, sheet, f"overlays/epoch_{self.trainer.state.epoch:04}.jpg")
+        self.run.client.log_image(self.run.id, sheet, f"overlays/epoch_{self.trainer.state.epoch:04}.jpg")
         self._pictured = self.trainer.state.epoch
 
     def _send_model(self) -> None:
-        from mlflow import pyfunc
-
-        self.client.log_metric(self.run_id, "best_val_dice", self.trainer.state.best_metric)
+        self.run.client.log_metric(self.run.id, "best_val_dice", self.trainer.state.best_metric)
         if (self.folder / "curves.png").exists():
-            self.client.log_artifact(self.run_id, str(self.folder / "curves.png"))
+            self.run.log_file(self.folder / "curves.png")
         with tempfile.TemporaryDirectory() as scratch:
-            bundle, model = Path(scratch, "bundle"), Path(scratch, "model")
-            for file in (file for pattern in MODEL_FILES for file in self.folder.glob(pattern) if file.is_file()):
-                copy = bundle / file.relative_to(self.folder)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
-            pyfunc.save_model(
-                model,
-                loader_module="monai_ext.bundle.pyfunc",
-                data_path=str(bundle),
-                pip_requirements=[f"segclr-oct>={__version__}"],
-            )
-            self.client.log_artifacts(self.run_id, str(model), "model")
+            save_model(self.folder, Path(scratch, "model"), Model(self.folder).classes.values)
+            self.run.client.log_artifacts(self.run.id, str(Path(scratch, "model")), "model")

@@ -17,11 +17,11 @@ from monai_ext.bundle.predictor import Predictor
 from monai_ext.data.cases import read_classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError
-from monai_ext.handlers.tracking import RUN_ID_FILE
 from monai_ext.label_app.fields import TrainFields
 from monai_ext.label_app.served import Served
 from monai_ext.metrics.overlap import Overlap, count_overlap, graded_bscans
 from monai_ext.runs.files import write_json
+from monai_ext.tracking.run import TrackedRun
 from monai_ext.tracking.store import Store
 
 EXPERIMENT = "segclr-oct"
@@ -127,9 +127,9 @@ class Round:
 
     def _end_tracking(self) -> None:
         """A process that a signal ended outright has left its MLflow run open."""
-        with suppress(Exception):  # it had no run yet, or the store is away
-            run_id = (self.run / RUN_ID_FILE).read_text(encoding="utf-8").strip()
-            Store(self.run.parent).open(EXPERIMENT)[0].set_terminated(run_id, "KILLED")
+        with suppress(Exception):  # the store is away
+            if run := TrackedRun.find(Store(self.run.parent), EXPERIMENT, self.run):
+                run.end("KILLED")
 
     def _judge(self) -> bool:
         """Serve the new model if it is no worse. Returns False if the round was stopped first."""

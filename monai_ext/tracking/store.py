@@ -1,15 +1,15 @@
 """Opening the MLflow store."""
 
-import logging
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from monai_ext.errors import UserError
-from monai_ext.files import atomic_path, remove_scratch
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -24,6 +24,7 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
 DATABASE = "mlflow.db"
+UNFINISHED = ".mlflow.unfinished"
 # Without it, the UI opens its view for language models, which shows no training curves.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -39,15 +40,26 @@ class Store:
         """The address without any password."""
         return self.uri if self.folder else re.sub(r"//.*@", "//", self.uri).partition("?")[0]
 
+    @contextmanager
+    def required(self) -> Iterator[None]:
+        """Within this, a store that fails ends the work with a message."""
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:
+            raise UserError(
+                f"The MLflow store {self} cannot be used ({type(error).__name__}). "
+                "Check MLFLOW_TRACKING_URI and that the store is up and writable, or add --mlflow False."
+            ) from error
+
     def open(self, experiment: str) -> tuple["MlflowClient", str]:
         """A client, and the id of the experiment with this name, which is made if need be."""
         for name, value in ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient, MlflowException
 
-        for logger in ("mlflow", "alembic", "urllib3.connectionpool"):
-            logging.getLogger(logger).setLevel(logging.ERROR)
-        if self.folder and not (self.folder / DATABASE).exists():
+        if self.folder:
             _create_database(self.folder / DATABASE)
         client = MlflowClient(self.uri)
         if not (found := client.get_experiment_by_name(experiment)):
@@ -73,12 +85,21 @@ def _sqlite_uri(path: Path) -> str:
 
 
 def _create_database(path: Path) -> None:
-    """MLflow makes its tables in many steps over some seconds, and cannot open a store that was left half made."""
+    """Make the tables, unless they are there.
+
+    MLflow takes some seconds for it, and cannot open a store that was left half made, so a file marks that state.
+    Making them under another name would not do: MLflow keeps the file open, and Windows renames no open file.
+    """
     from mlflow import MlflowClient
 
-    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(UNFINISHED)
+    if path.exists() and not unfinished.exists():
+        return
     with FileLock(path.with_name(".mlflow.lock")):
-        if not path.exists():
-            remove_scratch(path.parent, f"{DATABASE}*")
-            with atomic_path(path) as scratch:
-                MlflowClient(_sqlite_uri(scratch)).search_experiments()
+        if path.exists() and not unfinished.exists():
+            return
+        unfinished.touch()
+        for remainder in (path, path.with_name(f"{path.name}-journal")):
+            remainder.unlink(missing_ok=True)
+        MlflowClient(_sqlite_uri(path)).search_experiments()
+        unfinished.unlink()

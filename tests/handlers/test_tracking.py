@@ -11,6 +11,7 @@ import sys
 import time
 import urllib.request
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
@@ -19,6 +20,8 @@ from sqlalchemy import Engine, event
 
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError
+from monai_ext.locations import BUNDLE
+from monai_ext.setting_kinds import KINDS, PATH
 from monai_ext.tracking.store import Store
 from tests.resilience.events import contents, free_port, in_child, kill, poison, record, stop_at, train
 
@@ -92,7 +95,12 @@ def test_it_holds_settings_terms_scores_pictures_config_and_model(
     assert run.data.metrics.keys() >= TERMS | {"val_dice"}
     assert run.data.tags["mlflow.parentRunId"] == parent
     config = json.loads((folder / "configs/train.json").read_text())
-    assert run.data.params.keys() >= {name.replace("::", ".") for name in flatten(config)}
+    assert run.data.params.keys() >= {
+        name.replace("::", ".") for name in flatten(config) if KINDS.get(name) is not PATH
+    }
+    held = [str(run.data).encode(), *(path.read_bytes() for path in home.glob("mlartifacts/**/*") if path.is_file())]
+    for place in (home.parent, tiny_list.parent, BUNDLE, Path(sys.prefix)):
+        assert not any(bytes(place) in content for content in held)
     assert [run.data.params[name] for name in ("teacher_weight", "channels", "processes")] == ["0.5", "[4, 8, 8]", "1"]
     stored = artifacts(client, run)
     assert stored >= {"train.json", "curves.png", "overlays/epoch_0001.jpg", "overlays/epoch_0002.jpg"}
@@ -103,7 +111,7 @@ def test_it_holds_settings_terms_scores_pictures_config_and_model(
     assert shlex.split(capsys.readouterr().err.splitlines()[-1])[-1] == Store(home).uri
     assert MLFLOW_DISABLE_TELEMETRY.get()
     assert list(home.parent.iterdir()) == [home]
-    assert not list(home.glob(".partial-*")) + list(tmp_path.iterdir())
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_run_stays_one_mlflow_run_through_a_kill_a_stop_and_an_error(tiny_list, settings, home, client):
@@ -185,7 +193,7 @@ def test_a_server_that_goes_away_loses_nothing(tiny_list, settings, server, tmp_
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
         os.killpg(server.pid, signal.SIGCONT)
 
-    train(tiny_list, folder, settings, {1: freeze, 4: thaw, 7: freeze})
+    train(tiny_list, folder, settings | {"mlflow_remote_pictures": True}, {1: freeze, 4: thaw, 7: freeze})
     messages = capsys.readouterr().err
     assert messages.count("trying again later") == 2
     assert "Run the same command again to send it" in messages
@@ -196,8 +204,10 @@ def test_a_server_that_goes_away_loses_nothing(tiny_list, settings, server, tmp_
     train(tiny_list, folder, settings, dict.fromkeys(range(10), poison))
     assert contents(folder).items() < before.items()
     run = assert_complete(MlflowClient(uri), folder)
-    assert "overlays/epoch_0003.jpg" in artifacts(MlflowClient(uri), run)
+    # The last epoch's picture was still to be sent, and the second call did not ask for it.
+    assert [name for name in artifacts(MlflowClient(uri), run) if "overlays" in name] == ["overlays/epoch_0002.jpg"]
 
     train(tiny_list, tmp_path / "next", settings, {4: lambda _: os.killpg(server.pid, signal.SIGKILL)})
     assert record(tmp_path / "next")["status"] == "finished"
+    assert len(list(tmp_path.rglob("*.jpg"))) <= 1
     assert "MLflow lacks the end of this run" in capsys.readouterr().err

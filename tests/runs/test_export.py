@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import zipfile
+from pathlib import Path
 
 import monai.bundle
 import nibabel
@@ -15,6 +17,7 @@ from monai_ext.bundle import launch
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
+from monai_ext.locations import BUNDLE
 from monai_ext.networks import UNet
 from monai_ext.runs import export
 from monai_ext.runs.model import Model
@@ -67,6 +70,27 @@ def test_both_formats_match_pytorch_at_any_size(exported, shape):
 
 def test_an_export_names_its_classes_and_grid(exported):
     assert json.loads((exported / "models/model.json").read_text()) == Model(exported).description
+
+
+def test_an_export_holds_no_path_of_the_machine(exported):
+    with zipfile.ZipFile(exported / "models/model.ts") as archive:
+        contents = [(exported / "models/model.onnx").read_bytes(), *map(archive.read, archive.namelist())]
+    for place in (BUNDLE.parents[1], Path(torch.__file__).parent, exported.parent):
+        assert not any(bytes(place) in content for content in contents)
+
+
+def test_monais_own_export_scripts_the_network(trained_run, tmp_path):
+    config, weights_file = trained_run / "configs/inference.json", trained_run / "models/model.pt"
+    monai.bundle.ckpt_export(
+        "network_def",
+        str(tmp_path / "model.ts"),
+        str(weights_file),
+        str(trained_run / "configs/metadata.json"),
+        str(config),
+        bundle_root=str(trained_run),
+    )
+    bands = torch.rand((2, 1, 61, 97), generator=torch.Generator().manual_seed(1))
+    torch.testing.assert_close(torch.jit.load(tmp_path / "model.ts")(bands), network_of(trained_run)(bands))
 
 
 def test_an_export_that_differs_is_not_kept(trained_run, tmp_path, monkeypatch):
