@@ -11,11 +11,16 @@ from monai_ext.errors import UserError
 SCRATCH_PREFIX = ".partial-"
 
 
+def scratch_path(path: Path) -> Path:
+    """A hidden path beside `path`, with the same suffix."""
+    # Random, because threads, containers and machines that share a folder can have the same process id.
+    return path.with_name(f"{SCRATCH_PREFIX}{secrets.token_hex(4)}-{path.name[-50:]}")
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix; it replaces `path` once the block has ended without an error."""
-    # Random, because threads, containers and machines that share a folder can have the same process id.
-    scratch = path.with_name(f"{SCRATCH_PREFIX}{secrets.token_hex(4)}-{path.name[-50:]}")
+    scratch = scratch_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

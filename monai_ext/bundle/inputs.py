@@ -1,6 +1,5 @@
 """From the settings of the three configs to the data that each works on."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,7 @@ from monai_ext.data.datalist import load_datalist
 from monai_ext.data.entries import SECTIONS, DataList, Entry
 from monai_ext.data.splits import for_training
 from monai_ext.errors import UserError
-from monai_ext.io import find_scans
-from monai_ext.ranks import wait_for_all
+from monai_ext.ranks import from_first_rank
 from monai_ext.reports.predictions import PredictionFolder
 from monai_ext.runs.model import Model
 from monai_ext.transforms import RetinaView
@@ -61,19 +59,15 @@ def start_from(network: nn.Module, run: str | Path | None, classes: Classes, vie
     return model.load_into(network)
 
 
-def find_inputs(folder: str | Path, inputs: Any) -> list[Path]:
-    """The scans in one or several files and folder trees."""
-    paths = [Path(folder, str(path)) for path in ensure_tuple(inputs)]
-    if not (scans := find_scans(paths)):
-        raise UserError(f"{', '.join(map(str, paths))}: holds no OCT scan. See docs/formats.md for what is read.")
-    return scans
+def input_paths(folder: str | Path, inputs: Any) -> list[Path]:
+    """One or several files and folder trees, as paths."""
+    return [Path(folder, str(path)) for path in ensure_tuple(inputs)]
 
 
-def pending_scans(results: PredictionFolder, spacing: Sequence[float] | None) -> list[dict[str, Any]]:
-    """The items of a prediction. No rank goes on to write before all have seen the same ones."""
-    items = [{"path": scan, "image": scan, "spacing": spacing, "eye": results.eye(scan)} for scan in results.pending()]
-    wait_for_all()
-    return items
+def pending_scans(results: PredictionFolder, spacing: Any) -> list[dict[str, Any]]:
+    """The items of a prediction. The first rank chooses them, so that all ranks share out the same ones."""
+    scans = from_first_rank(results.pending)
+    return [{"path": scan, "image": scan, "spacing": spacing, "eye": results.eye(scan)} for scan in scans]
 
 
 def scored_scans(datalist: DataList, section: str, model: Model) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from monai_ext.measure.eyes import Eye
 from monai_ext.measure.measurements import Measurements
 from monai_ext.measure.wet import WetThreshold
 from monai_ext.metrics import graded_bscans
+from monai_ext.reports.predictions import PredictionFolder
 
 
 class LoadLabels:
@@ -24,6 +25,16 @@ class LoadLabels:
         paths = item["entry"].label, *item["entry"].other_labels
         label, *others = (read_classes(path, item["image"], self.datalist) for path in paths)
         return item | {"label": label, "other_labels": others, "bscans": graded_bscans(label).tolist()}
+
+
+class UseCorrectedMask:
+    """Puts a mask that the user has corrected in the output folder in place of the model's."""
+
+    def __init__(self, *, results: PredictionFolder) -> None:
+        self.results = results
+
+    def __call__(self, item: Item) -> Item:
+        return item | {"pred": self.results.with_correction(item["pred"])}
 
 
 class MeasurePrediction:

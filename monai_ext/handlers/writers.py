@@ -15,6 +15,8 @@ from monai_ext.ranks import rank, wait_for_all
 from monai_ext.reports.evaluation import EvaluationReport, format_summary
 from monai_ext.reports.predictions import PredictionFolder
 
+LISTED_SKIPS = 10
+
 
 class ResultWriter(ABC):
     """Passes each output to `write` in a thread. One is in flight at most, so memory stays flat."""
@@ -58,7 +60,14 @@ class PredictionWriter(ResultWriter):
         wait_for_all()
         if not rank():
             failures = self.results.finish()
-            print(f"Open {self.results.folder / 'report.html'}; masks and volumes.csv lie beside it.", file=sys.stderr)
+            skipped = list(self.results.skipped.values())
+            for message in skipped[:LISTED_SKIPS]:
+                print(f"Skipped {message}", file=sys.stderr)
+            if len(skipped) > LISTED_SKIPS:
+                print(f"Skipped {len(skipped) - LISTED_SKIPS} more, which scans.csv names.", file=sys.stderr)
+            counts = ", ".join(f"{count} {status}" for status, count in self.results.statuses.items())
+            page = self.results.folder / "report.html"
+            print(f"Scans: {counts}. Open {page}; masks and tables lie beside it.", file=sys.stderr)
             raise_all(failures)
 
 

@@ -36,7 +36,7 @@ def report(tmp_path_factory):
     radial = replace(raster, path=root / "star.nii", pattern="radial", spacing=Spacing(0.05, 0.01, None))
     scans = [raster.path, larger.path, radial.path, root / "bad.nii"]
     classes = Classes(("background", "IRF", CLASS_NAME), (0, 1, 2))
-    folder = PredictionFolder(root / "out", scans, classes, MODEL, laterality="OD,inferior")
+    folder = PredictionFolder(root / "out", scans, MODEL, laterality="OD,inferior")
     folder.add(measured(raster, mask, classes, folder.eye(raster.path)))
     folder.add(measured(larger, np.ones_like(mask), classes, folder.eye(larger.path)))
     folder.add(measured(radial, mask, classes, folder.eye(radial.path)))

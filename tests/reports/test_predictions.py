@@ -2,9 +2,8 @@ import csv
 import json
 import os
 import re
-import subprocess
-import sys
 import tracemalloc
+from contextlib import ExitStack
 from pathlib import Path
 
 import nibabel as nib
@@ -12,11 +11,13 @@ import numpy as np
 import pytest
 
 from monai_ext.classes import Classes
+from monai_ext.engines import Prediction
 from monai_ext.errors import UserError
 from monai_ext.io import read_volume
 from monai_ext.reports import viewer
 from monai_ext.reports.predictions import PredictionFolder
 from tests.reports.results import MODEL, measured
+from tests.resilience.events import Child
 
 CLASSES = Classes(("background", "IRF", "SRF"), (0, 3, 7))
 OTHER_MODEL = MODEL | {"id": "two"}
@@ -36,13 +37,14 @@ def save_scan(path, blocks=1, bscans=8):
 def segment(folder, scan, classes=CLASSES):
     try:
         volume = read_volume(scan)
-        folder.add(measured(volume, (volume.voxels == 255).astype(np.uint8), classes, folder.eye(scan)))
+        found = folder.with_correction(Prediction(volume, classes, (volume.voxels == 255).astype(np.uint8)))
+        folder.add(measured(volume, found.mask, found.classes, folder.eye(scan), corrected=found.corrected))
     except UserError as error:
         folder.fail(scan, str(error))
 
 
 def predict(out, scans, classes=CLASSES, model=MODEL, **settings):
-    folder = PredictionFolder(out, scans, classes, model, **settings)
+    folder = PredictionFolder(out, scans, model, **settings)
     for scan in folder.pending():
         segment(folder, scan, classes)
     return folder.finish()
@@ -106,7 +108,7 @@ def test_one_scan_typed_two_ways_counts_once(tmp_path, out, monkeypatch):
     scan = save_scan(tmp_path / "a/eye.nii")
     monkeypatch.chdir(tmp_path)
     predict(out, [scan, Path("a/eye.nii")])
-    assert PredictionFolder("out", [Path("out/../a/eye.nii")], CLASSES, MODEL).pending() == []
+    assert PredictionFolder("out", [Path("out/../a/eye.nii")], MODEL).pending() == []
     assert blocks_by_mask(out) == {"eye": 1}
 
 
@@ -120,15 +122,15 @@ def test_a_mask_of_the_users_own_is_left_alone_and_ours_are_no_scans(tmp_path, o
     theirs.write_text("graded")
     predict(out, [scan])
     assert theirs.read_text() == "graded"
-    assert PredictionFolder(out, [scan, out / "out_eye_seg.nii.gz"], CLASSES, MODEL).pending() == []
+    assert PredictionFolder(out, [scan, out / "out_eye_seg.nii.gz"], MODEL).pending() == []
 
 
 def test_an_interrupted_batch_continues(tmp_path, out):
     scans = [save_scan(tmp_path / f"{n}.nii", n) for n in (1, 2, 3)]
-    interrupted = PredictionFolder(out, scans, CLASSES, MODEL)
+    interrupted = PredictionFolder(out, scans, MODEL)
     segment(interrupted, scans[1])
     assert ["was not finished" in failure for failure in interrupted.finish()] == [True, True]
-    assert PredictionFolder(out, scans, CLASSES, MODEL).pending() == [scans[0], scans[2]]
+    assert PredictionFolder(out, scans, MODEL).pending() == [scans[0], scans[2]]
     assert predict(out, scans) == []
     assert blocks_by_mask(out) == {"1": 1, "2": 2, "3": 3}
 
@@ -137,10 +139,9 @@ def test_an_interrupted_batch_continues(tmp_path, out):
     "change",
     [
         {"model": OTHER_MODEL},
-        {"spacing": SPACING},
+        {"settings": {"spacing": SPACING}},
         {"fovea": "1,1"},
         {"laterality": "OD"},
-        {"classes": Classes(CLASSES.names, (0, 1, 2))},
         lambda scan, out: os.utime(scan, (1, 1)),
         lambda scan, out: (out / "eye_seg.nii.gz").unlink(),
         lambda scan, out: (out / ".records/eye.pictures.json").unlink(),
@@ -150,7 +151,7 @@ def test_an_interrupted_batch_continues(tmp_path, out):
 def test_a_result_that_is_out_of_date_is_made_again(tmp_path, out, change):
     scan = save_scan(tmp_path / "eye.nii")
     predict(out, [scan])
-    settings = {"classes": CLASSES, "model": MODEL}
+    settings = {"model": MODEL}
     assert PredictionFolder(out, [scan], **settings).pending() == []
     if callable(change):
         change(scan, out)
@@ -159,10 +160,9 @@ def test_a_result_that_is_out_of_date_is_made_again(tmp_path, out, change):
     assert PredictionFolder(out, [scan], **settings).pending() == [scan]
 
 
-def test_a_failure_is_named_loses_its_old_result_and_is_tried_again(tmp_path, out):
-    good, bad = save_scan(tmp_path / "good.nii"), save_scan(tmp_path / "bad.nii")
-    predict(out, [bad, good])
-    bad.write_bytes(bad.read_bytes()[:1000])
+def test_a_failure_is_named_and_tried_again(tmp_path, out):
+    good, bad = save_scan(tmp_path / "good.nii"), tmp_path / "bad.nii"
+    bad.write_bytes(good.read_bytes()[:1000])
     (failure,) = predict(out, [bad, good])
     assert str(bad) in failure
     assert blocks_by_mask(out) == {"good": 1}
@@ -172,11 +172,11 @@ def test_a_failure_is_named_loses_its_old_result_and_is_tried_again(tmp_path, ou
 
     assert predict(out, [save_scan(bad, 2), good]) == []
     assert blocks_by_mask(out) == {"bad": 2, "good": 1}
-    assert "Not segmented" not in (out / "report.html").read_text(encoding="utf-8")
+    assert "failed" not in (out / "scans.csv").read_text(encoding="utf-8")
 
 
 def test_a_batch_without_any_result_still_has_a_table_and_a_page(tmp_path, out):
-    folder = PredictionFolder(out, [tmp_path / "gone.nii"], CLASSES, MODEL)
+    folder = PredictionFolder(out, [tmp_path / "gone.nii"], MODEL)
     folder.fail(tmp_path / "gone.nii", "out of memory")
     assert folder.finish() == [f"{tmp_path / 'gone.nii'}: out of memory"]
     assert read_table(out / "volumes.csv") == []
@@ -199,16 +199,13 @@ def test_an_output_folder_that_is_a_file_is_refused(tmp_path, out):
 
 def test_processes_share_a_folder(tmp_path, out):
     scans = [save_scan(tmp_path / f"{n}/oct.nii", n) for n in (1, 2, 3)]
-    script = (
-        "import sys, runpy, pathlib; tests = runpy.run_path(sys.argv[1]); scan = pathlib.Path(sys.argv[3]);"
-        "tests['segment'](tests['PredictionFolder'](sys.argv[2], [scan], tests['CLASSES'], tests['MODEL']), scan)"
-    )
-    root = Path(__file__).parents[2]
-    early = PredictionFolder(out, [], CLASSES, MODEL)
-    workers = [subprocess.Popen([sys.executable, "-c", script, __file__, out, scan], cwd=root) for scan in scans]
-    assert [worker.wait() for worker in workers] == [0, 0, 0]
-    assert early.finish() == []
+    with ExitStack() as stack:
+        batches = [scans, scans[:2], scans[1:]]
+        models = [MODEL, OTHER_MODEL, MODEL]
+        children = [Child(predict, out, batch, CLASSES, model) for batch, model in zip(batches, models, strict=True)]
+        assert [child.result() for child in list(map(stack.enter_context, children))] == [[], [], []]
     assert sorted(blocks_by_mask(out).values()) == [1, 2, 3]
+    assert not list(out.glob("*kept*"))
 
 
 def test_a_growing_cohort_thins_the_bscans_but_keeps_the_fullest(tmp_path, out, monkeypatch):
@@ -230,7 +227,7 @@ def test_memory_does_not_grow_with_the_batch(tmp_path, out):
     held, peaks = [], []
     for count in (3, 12):
         tracemalloc.start()
-        folder = PredictionFolder(out / str(count), scans[:count], CLASSES, MODEL)
+        folder = PredictionFolder(out / str(count), scans[:count], MODEL)
         for scan in folder.pending():
             segment(folder, scan)
         held.append(tracemalloc.get_traced_memory()[0])

@@ -1,69 +1,108 @@
-"""The output folder of a prediction: masks, tables and a page, built up scan by scan."""
+"""A batch of scans in its output folder, built up scan by scan."""
 
 import json
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
+from typing import Any
 
-from monai_ext.classes import Classes
+from monai_ext import __version__
 from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
-from monai_ext.io import scan_files, write_mask
+from monai_ext.findings import Finding
+from monai_ext.io import discover
 from monai_ext.measure.eyes import Eye, find_eyes
-from monai_ext.reports.predictions.mask_names import MASK_SUFFIX, claim_names
-from monai_ext.reports.predictions.page import draw_pictures, write_prediction_page
-from monai_ext.reports.predictions.records import Record, record_of, record_without_result
-from monai_ext.reports.predictions.tables import write_tables
+from monai_ext.reports.predictions import page
+from monai_ext.reports.predictions.mask_names import REGISTER, claim_names, read_names
+from monai_ext.reports.predictions.moves import find_moves
+from monai_ext.reports.predictions.own_files import RECORDS, digest_of, keeping_changes, locked, read_stored
+from monai_ext.reports.predictions.records import Record, for_review, record_of, record_without_result
+from monai_ext.reports.predictions.stamps import content_stamp, file_stamp
+from monai_ext.reports.predictions.stored_scan import StoredScan
+from monai_ext.reports.predictions.tables import TABLES, write_tables
+from monai_ext.reports.predictions.to_label import first_to_label
+
+SUMMARIES = (*TABLES, "report.html")
+"""The files that cover all scans, and that every batch writes anew."""
+MASK_CHANGED = Finding("mask changed", "Its mask has changed since it was measured. Run predict on this scan again.")
 
 
 class PredictionFolder:
     """Collects the results of a batch, so that an interrupted one continues where it stopped.
 
-    Each scan leaves a record in `.records`, written last and atomically; the tables and the page are made from the
-    records alone, those of earlier batches included. `add` and `fail` touch only their own scan's files, so threads
-    and processes can share a folder.
+    Each scan leaves a record in `.records`. The tables and the page are made from the records alone, those of earlier
+    batches included. Threads and processes can share a folder. No result is removed, and nothing that the user has
+    written or changed is replaced.
 
     Args:
+        inputs: scans, and folder trees to search for scans.
         model: its `Model.card`.
-        spacing: as the user gave it. A scan is done again when this, the model, its eye or its files have changed.
+        settings: all else that shapes a result, as JSON. A scan is done again when these, the model, its eye, its
+            files or its mask have changed.
         fovea: as on the command line; see `find_eyes`.
         laterality: likewise.
+
+    Attributes:
+        skipped: why each file of the inputs that is no scan was left out.
+        statuses: how many rows of `scans.csv` have each status, once the batch is finished.
     """
 
     def __init__(
         self,
         output_dir: str | Path,
-        scans: Sequence[Path],
-        classes: Classes,
+        inputs: Sequence[Path],
         model: Mapping[str, str],
-        spacing: Sequence[float | None] | None = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
         fovea: str | None = None,
         laterality: str | None = None,
     ) -> None:
         self.folder = Path(os.path.realpath(output_dir))
-        if (self.folder / "summary.json").exists():
-            raise UserError(f"{output_dir}: holds an evaluation, whose table would be lost. Choose another output_dir.")
-        self._classes, self._model = classes, model
-        given = {_absolute(scan): Path(scan) for scan in scans}
-        self._eyes = find_eyes(list(given), fovea, laterality)
-        self._records = self.folder / ".records"
-        self._names = claim_names(list(given), self.folder, self._records)
-        self._given = {scan: path for scan, path in given.items() if scan in self._names}
+        self._model = model
+        self.statuses: Counter[str] = Counter()
+        self._inputs = {_absolute(path) for path in inputs} | {Path(os.path.realpath(path)) for path in inputs}
+        self._refuse_other_files()
+
+        found, named = discover(inputs), set(read_names(self.folder).values())
+        self._given = {_absolute(scan): scan for scan in found.scans if not self._is_output(scan, named)}
+        others = [file for file in found.left_out if not self._is_output(file.path, named)]
+        self.skipped = {_absolute(file.path): f"{file.path}: {file.reason}" for file in others}
+        if not self._given and not self.skipped:
+            raise UserError(f"{', '.join(map(str, inputs))}: holds no OCT scan. See docs/formats.md for what is read.")
+        scans = list(self._given)
+        self._eyes = find_eyes(scans, fovea, laterality)
+        with locked(self.folder):
+            self._names = claim_names(scans, find_moves(scans, read_names(self.folder), self.folder), self.folder)
         # Taken before any scan is read, so that a file which changes meanwhile is done again next time.
-        settings = (model["id"], astuple(classes), None if spacing is None else list(spacing))
+        shared = (__version__, model["id"], settings)
         self._stamps = {
-            scan: json.dumps([settings, astuple(self._eyes[scan]), _file_stamp(scan)]) for scan in self._given
+            scan: json.dumps([shared, astuple(self._eyes[scan]), file_stamp(scan)], default=str) for scan in scans
         }
 
     def pending(self) -> list[Path]:
-        """The scans, as they were given, that have no up-to-date result."""
-        return [path for scan, path in self._given.items() if not self._is_finished(scan)]
+        """The scans, as they were given, that have no up-to-date result. The others lose any later failure."""
+        pending = []
+        for scan, path in self._given.items():
+            stored = self._stored(scan)
+            record = stored.result()
+            is_current = record.get("stamp") == self._stamps[scan] and record["mask_digest"] == digest_of(stored.mask)
+            if is_current and record["mask_digest"] and page.has_pictures(self.folder, stored.name):
+                stored.clear_failure()
+            else:
+                pending.append(path)
+        return pending
 
     def eye(self, scan: Path) -> Eye:
         """What the user has stated about the eye in `scan`."""
         return self._eyes[_absolute(scan)]
+
+    def with_correction(self, prediction: Prediction) -> Prediction:
+        """`prediction`, with the folder's mask in place of the model's if the user has corrected that."""
+        return self._stored(prediction.volume.path).with_correction(prediction)
 
     def add(self, prediction: Prediction) -> None:
         """Save a measured prediction.
@@ -71,91 +110,113 @@ class PredictionFolder:
         Raises:
             UserError: if a file cannot be written. Pass it on to `fail`.
         """
-        volume, mask = prediction.volume, prediction.mask
-        scan = _absolute(volume.path)
-        pictures = draw_pictures(prediction, len(self._names))
-        record = record_of(prediction, self._model) | {"mask": self._mask_path(scan).name}
-        # A crash in between must not leave an old record to vouch for a new mask.
-        self._record_path(scan).unlink(missing_ok=True)
-        write_mask(self._classes.to_values(mask), volume, self._mask_path(scan))
-        write_text(self._pictures_path(scan), json.dumps(pictures))
-        self._write_record(scan, record)
+        scan = _absolute(prediction.volume.path)
+        stored = self._stored(scan)
+        record = record_of(prediction, self._model) | {"stamp": self._stamps[scan], "content": content_stamp(scan)}
+        page.save_pictures(prediction, self.folder, stored.name, len(self._names))
+        stored.save(prediction, record)
 
     def fail(self, scan: Path, message: str) -> None:
-        """Record why `scan` has no result, and remove any earlier one. The next batch tries it again."""
+        """Record why `scan` got no result. An earlier one stays, and the next batch tries again."""
         if Path(scan).name not in message:
             message = f"{scan}: {message}"
-        scan = _absolute(scan)
-        for path in (self._record_path(scan), self._mask_path(scan), self._pictures_path(scan)):
-            path.unlink(missing_ok=True)
-        self._write_record(scan, {"failure": message})
+        self._stored(scan).fail(message, self._stamps[_absolute(scan)], content_stamp(Path(scan)))
 
     def finish(self) -> list[str]:
-        """Write `volumes.csv`, `areas.csv` and `report.html`, and return why scans of this batch have no result."""
-        # Another batch may have written to the folder meanwhile.
-        self._names = claim_names(list(self._given), self.folder, self._records)
-        scans, failures = [], {}
-        for scan in self._names:
-            record, path = self._read_record(scan), self._given.get(scan)
-            if path and "failure" not in record and not self._is_finished(scan):
-                failures[scan] = f"{path}: was not finished. Run the same command again to continue."
-            elif self._is_complete(scan, record):
-                scans.append(scan)
-            elif "failure" in record and (path or scan.exists()):
-                failures[scan] = record["failure"]
+        """Write the tables and the page, and return why scans of this batch got no result."""
+        with locked(self.folder):
+            # Another batch may have written to the folder meanwhile.
+            names = read_names(self.folder)
+            skipped = self._all_skipped()
+            changed = {scan for scan, name in names.items() if _mask_has_changed(StoredScan(self.folder, name))}
 
-        def records() -> Iterator[Record]:
-            for scan, message in failures.items():
-                yield record_without_result("failed", message) | {"image": str(scan), "name": self._names[scan]}
-            yield from map(self._read_record, scans)
+            def records() -> Iterator[Record]:
+                others = dict(skipped)
+                for scan, name in names.items():
+                    if record := self._record(scan, StoredScan(self.folder, name)):
+                        others.pop(scan, None)
+                        yield for_review(record, MASK_CHANGED) if scan in changed else record
+                yield from (record_without_result("skipped", path, message) for path, message in others.items())
 
-        def pictures_of(record: Record) -> Record:
-            return json.loads(self._pictures_path(Path(record["image"])).read_bytes())
+            self.statuses = Counter(record["status"] for record in records())
+            to_label = first_to_label(records())
+            with keeping_changes((self.folder / name for name in SUMMARIES), self.folder / RECORDS / "summaries.json"):
+                write_tables(self.folder, records, to_label)
+                page.write_report(self.folder, records, to_label)
+            if not self._given:
+                return ["None of the files is an OCT scan that can be read. See docs/formats.md for what is."]
+            return [message for scan in self._given if (message := self._own_failure(scan))]
 
-        write_tables(self.folder, records)
-        write_prediction_page(self.folder / "report.html", records, pictures_of)
-        return [message for scan, message in failures.items() if scan in self._given]
+    def _record(self, scan: Path, stored: StoredScan) -> Record:
+        """What the tables say of a scan of this batch or of an earlier one; empty for nothing."""
+        result, message = stored.result(), stored.failure().get("message")
+        if result:
+            result |= {"image": str(scan), "name": stored.name}
+            if message:
+                return for_review(result, Finding("rerun failed", f"These are an earlier run's figures. {message}"))
+            return result
+        if scan in self._given:
+            return record_without_result("failed", scan, message or self._unfinished(scan))
+        if message and self._still_stands(scan):
+            return record_without_result("failed", scan, message)
+        return {}
 
-    def _is_finished(self, scan: Path) -> bool:
-        record = self._read_record(scan)
-        return (
-            self._is_complete(scan, record) and record["stamp"] == self._stamps[scan] and self._mask_path(scan).exists()
+    def _own_failure(self, scan: Path) -> str | None:
+        """A batch with other settings may have failed on the same scan, or replaced its result. Neither counts."""
+        stored = self._stored(scan)
+        if (failure := stored.failure()) and failure["stamp"] == self._stamps[scan]:
+            return failure["message"]
+        return None if stored.result() else self._unfinished(scan)
+
+    def _unfinished(self, scan: Path) -> str:
+        return f"{self._given[scan]}: was not finished. Run the same command again to continue."
+
+    def _all_skipped(self) -> dict[Path, str]:
+        """What this batch has left out, and what earlier ones have."""
+        path = self.folder / RECORDS / "skipped.json"
+        earlier = {Path(file): message for file, message in read_stored(path).items() if self._still_stands(Path(file))}
+        skipped = earlier | self.skipped
+        write_text(path, json.dumps({str(file): message for file, message in skipped.items()}))
+        return skipped
+
+    def _still_stands(self, path: Path) -> bool:
+        """Whether an earlier batch's complaint holds: its file is there, and this batch has not looked at it again."""
+        return self._inputs.isdisjoint([path, *path.parents]) and file_stamp(path) is not None
+
+    def _stored(self, scan: Path) -> StoredScan:
+        return StoredScan(self.folder, self._names[_absolute(scan)])
+
+    def _refuse_other_files(self) -> None:
+        if (self.folder / "summary.json").exists():
+            raise UserError(
+                f"{self.folder}: holds an evaluation, whose table would be lost. Choose another output_dir."
+            )
+        # In this order, because a batch that runs meanwhile writes its register first.
+        present = [name for name in SUMMARIES if (self.folder / name).exists()]
+        if present and not (self.folder / REGISTER).exists():
+            raise UserError(
+                f"{self.folder / present[0]}: was not written by predict, and would be replaced. "
+                "Rename it, or choose another --output_dir."
+            )
+
+    def _is_output(self, path: Path, names: set[str]) -> bool:
+        """The folder may lie within the inputs, or be one of them."""
+        path = _absolute(path)
+        if path == self.folder or not path.is_relative_to(self.folder):
+            return False
+        top = path.relative_to(self.folder).parts[0]
+        of_scan = re.fullmatch(r"(.+)_(seg|surfaces)\b.*", top)
+        return re.sub(r"\.kept\d+", "", top) in (*SUMMARIES, RECORDS, "report_files") or bool(
+            of_scan and of_scan[1] in names
         )
 
-    def _is_complete(self, scan: Path, record: Record) -> bool:
-        return "classes" in record and self._pictures_path(scan).exists()
 
-    def _read_record(self, scan: Path) -> Record:
-        """Empty where there is none."""
-        try:
-            return json.loads(self._record_path(scan).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return {}
-
-    def _write_record(self, scan: Path, record: Record) -> None:
-        identity = {"image": str(scan), "name": self._names[scan], "stamp": self._stamps[scan]}
-        write_text(self._record_path(scan), json.dumps(identity | record))
-
-    def _mask_path(self, scan: Path) -> Path:
-        return self.folder / f"{self._names[scan]}{MASK_SUFFIX}"
-
-    def _record_path(self, scan: Path) -> Path:
-        return self._records / f"{self._names[scan]}.figures.json"
-
-    def _pictures_path(self, scan: Path) -> Path:
-        return self._records / f"{self._names[scan]}.pictures.json"
+def _mask_has_changed(stored: StoredScan) -> bool:
+    measured = stored.result().get("mask_digest")
+    return measured is not None and digest_of(stored.mask) not in (measured, None)
 
 
 def _absolute(scan: Path) -> Path:
     """One path per scan, however it was typed. A link to a file keeps its own name."""
     scan = Path(scan)
     return Path(os.path.realpath(scan)) if scan.name in ("", "..") else Path(os.path.realpath(scan.parent)) / scan.name
-
-
-def _file_stamp(scan: Path) -> list[int] | None:
-    """The number, total size and summed modification times of a scan's files. None leaves the fault to the reader."""
-    try:
-        stats = [file.stat() for file in scan_files(scan)]
-    except (OSError, UserError):
-        return None
-    return [len(stats), sum(stat.st_size for stat in stats), sum(stat.st_mtime_ns for stat in stats)]

@@ -1,16 +1,19 @@
 """What a prediction folder keeps of each scan, as JSON. Its tables and its page are made from these records alone.
 
-Every record has `image` (the scan's path), `name`, `status`, `reasons` and `findings` (each a `reason` and a `text`).
-That of a scan with a result also has its figures by column, `classes` (each with its own figures), `mask`, `model`
-(an id), `model_name` and `trained_on`.
+Every record has `image` (the scan's path), `status`, `reasons` and `findings` (each a `reason` and a `text`).
+That of a scan with a result also has its `name`, its figures by column, `classes` (each with its own figures), `mask`,
+`model` (an id), `model_name` and `trained_on`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Literal
 
 from monai_ext.engines.prediction import Prediction
+from monai_ext.findings import Finding
 from monai_ext.reports.pictures import class_colour
+from monai_ext.reports.predictions.to_label import worth_labelling
 
 Record = dict[str, Any]
 Records = Callable[[], Iterator[Record]]
@@ -31,6 +34,7 @@ def record_of(prediction: Prediction, model: Mapping[str, str]) -> Record:
         "sectors": measured.sectors,
         "notes": [*volume.notes, *measured.notes()],
         "bscan_doubts": None if prediction.doubt is None else prediction.doubt.round(3).tolist(),
+        "to_label": worth_labelling(prediction),
         "corrected": prediction.corrected,
         "shape": prediction.mask.shape,
         "spacing": [None if step is None else float(step) for step in volume.spacing],
@@ -40,9 +44,17 @@ def record_of(prediction: Prediction, model: Mapping[str, str]) -> Record:
     }
 
 
-def record_without_result(status: Literal["failed", "skipped"], text: str) -> Record:
-    """The record of something that was found and has no figures. `text` says why."""
-    return {"status": status, "reasons": [text], "findings": [{"reason": status, "text": text}]}
+def record_without_result(status: Literal["failed", "skipped"], scan: Path, message: str) -> Record:
+    """The record of something that was found and has no figures. Its reason is the first sentence of `message`."""
+    cause = message.rpartition(f"{scan.name}: ")[2]
+    reason = cause.partition(". ")[0].removesuffix(".")
+    return {"image": str(scan), "status": status, "reasons": [reason], "findings": [asdict(Finding(reason, message))]}
+
+
+def for_review(record: Record, finding: Finding) -> Record:
+    """A scan's record with a further reason to look at it."""
+    more = {"reasons": [finding.reason, *record["reasons"]], "findings": [asdict(finding), *record["findings"]]}
+    return record | more | {"status": "review"}
 
 
 def has_result(record: Record) -> bool:

@@ -1,6 +1,6 @@
 """The tables of a prediction folder. Each column is a key of a scan's record, or of one of its classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from monai_ext.measure import measurements
@@ -16,13 +16,17 @@ SCAN_COLUMNS = (
     "corrected",
     "mask",
     "model",
+    "model_name",
     "details",
 )
-VOLUME_COLUMNS = ("image", "class", *measurements.CLASS_COLUMNS, "mask", "model", "notes")
+VOLUME_COLUMNS = ("image", "class", *measurements.CLASS_COLUMNS, "status", "corrected", "mask", "model", "notes")
 AREA_COLUMNS = ("image", "class", "bscan", "area_mm2")
+LABEL_COLUMNS = ("image", "bscan", "doubt", "doubtful_mm2", "mask")
+TABLES = ("scans.csv", "volumes.csv", "areas.csv", "to_label.csv")
 
 
-def write_tables(folder: Path, records: Records) -> None:
+def write_tables(folder: Path, records: Records, to_label: Sequence[Record]) -> None:
+    write_csv(folder / "to_label.csv", LABEL_COLUMNS, to_label)
     write_csv(folder / "scans.csv", SCAN_COLUMNS, _scan_rows(records))
     write_csv(folder / "volumes.csv", VOLUME_COLUMNS, _class_rows(records))
     write_csv(folder / "areas.csv", AREA_COLUMNS, _area_rows(records))
