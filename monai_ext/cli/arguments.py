@@ -54,7 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     required = {
         "--datalist": ("LIST", "a JSON or CSV data list, or a RETOUCH, Decathlon or nnU-Net folder"),
-        "--model": ("RUN", "the output_dir of a training run"),
+        "--model": ("RUN", "the output_dir of a training run; default: the starter model"),
         "--output_dir": ("OUT", "the folder to write"),
     }
 
@@ -63,7 +63,8 @@ def build_parser() -> argparse.ArgumentParser:
         sub = choices.add_parser(command.__name__, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
         sub.set_defaults(command=command, takes_settings=settings, parser=sub)
         for flag in paths:
-            sub.add_argument(flag, type=Path, required=True, metavar=required[flag][0], help=required[flag][1])
+            metavar, meaning = required[flag]
+            sub.add_argument(flag, type=Path, required=flag != "--model", metavar=metavar, help=meaning)
         return sub
 
     sub = add(commands.demo, settings=True)
@@ -107,7 +108,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
 
     sub = add(commands.export, "--model")
-    sub.add_argument("--output_dir", type=Path, metavar="OUT", help="default: RUN/models")
+    sub.add_argument("--output_dir", type=Path, metavar="OUT", help="default: RUN/models, or ./starter_model")
     formats = ["onnx", "torchscript"]
     sub.add_argument("--formats", type=str.lower, nargs="+", choices=formats, default=formats, help="default: both")
 

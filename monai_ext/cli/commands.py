@@ -80,6 +80,8 @@ def export(**arguments: Any) -> None:
 def serve(**arguments: Any) -> None:
     """Serve a model to 3D Slicer through MONAI Label, and train it on the corrections."""
     start_up()
+    from monai_ext.engines import keep_freed_memory
     from monai_ext.label_app.server import serve
 
+    keep_freed_memory()
     serve(**arguments)

@@ -1,10 +1,12 @@
 """The fields that a request may hold. Any other is refused, and none is a path or free text for a config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Text = Annotated[str, Field(max_length=200)]
+GivenSpacing = Any
+"""What the user has said of the scans' spacing, as `read_volume` takes it."""
 
 
 class Fields(BaseModel):
@@ -28,6 +30,16 @@ class Segment(BaseModel):
 class LabelFields(Fields):
     label_info: list[Segment] | None = None
     bscans: list[Annotated[int, Field(ge=0)]] | None = Field(default=None, min_length=1)
+    model: Text | None = None
+    """3D Slicer's plug-in says which model was chosen."""
+
+    def segment_names(self) -> dict[int, str]:
+        """What the values of the submitted mask mean; empty if they are the model's own."""
+        segments = self.label_info or []
+        if self.model is None:
+            return {segment.idx: segment.name for segment in segments}
+        # The plug-in's `idx` counts a segment named background too, which it leaves out of the list and of the mask.
+        return {value: segment.name for value, segment in enumerate(segments, start=1)}
 
 
 class TrainFields(Fields):

@@ -1,7 +1,6 @@
 """Segmenting a scan for a client."""
 
 import uuid
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,10 @@ from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 from monai_ext.classes import Classes
 from monai_ext.errors import UserError
 from monai_ext.io import write_mask
-from monai_ext.label_app.served import Served
+from monai_ext.label_app.fields import GivenSpacing
+from monai_ext.label_app.served_model import ServedModel
 from monai_ext.label_app.uploads import calling
+from monai_ext.reports.summary import summary_of
 
 
 def label_names(classes: Classes) -> dict[str, int]:
@@ -22,10 +23,11 @@ def label_names(classes: Classes) -> dict[str, int]:
 class Segment(InferTask):
     """The mask that `predict` writes. As NRRD, which 3D Slicer asks for and imports by position, classes count from 1.
 
-    The answer's `label_names` gives the numbering in either case.
+    The answer's `label_names` gives the numbering in either case. Its `status`, `findings` and `volumes_nl` are those
+    of `predict`.
     """
 
-    def __init__(self, served: Served, scratch: Path, spacing: Sequence[float] | None = None) -> None:
+    def __init__(self, served: ServedModel, scratch: Path, spacing: GivenSpacing = None) -> None:
         names = label_names(served.predictor.model.classes)
         super().__init__(InferType.SEGMENTATION, names, dimension=3, description="Retinal fluid in OCT")
         self.served, self.scratch, self.spacing = served, scratch, spacing
@@ -46,8 +48,8 @@ class Segment(InferTask):
             classes = Classes(classes.names, range(len(classes)))
         if dtype == "uint8" and max(classes.values) > np.iinfo(np.uint8).max:
             raise UserError(f"uint8 cannot hold the label value {max(classes.values)}. Leave result_dtype out.")
-        volume = predictor.read(scan, self.spacing)
+        prediction = predictor.run(predictor.read(scan, self.spacing))
         # The client saves the mask under this name, in a folder that it may share with others.
         path = self.scratch / f"{uuid.uuid4().hex}{suffix}"
-        write_mask(classes.to_values(predictor.segment(volume)), volume, path)
-        return str(path), {"label_names": label_names(classes), "model_id": predictor.id}
+        write_mask(classes.to_values(prediction.mask), prediction.volume, path)
+        return str(path), {"label_names": label_names(classes), "model_id": predictor.id, **summary_of(prediction)}

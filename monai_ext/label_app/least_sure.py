@@ -10,8 +10,9 @@ from monailabel.interfaces.tasks.strategy import Strategy
 from monai_ext.bundle.predictor import Predictor
 from monai_ext.data.entries import Entry
 from monai_ext.errors import UserError, raise_all
-from monai_ext.label_app.served import Served
-from monai_ext.label_app.studies import Studies, file_indices
+from monai_ext.label_app.scans import file_indices
+from monai_ext.label_app.served_model import ServedModel
+from monai_ext.label_app.studies import Studies
 
 BSCANS = 5
 RESERVED_SECONDS = 1800
@@ -31,7 +32,7 @@ class LeastSure(Strategy):
     A scan is scored once for each model.
     """
 
-    def __init__(self, served: Served) -> None:
+    def __init__(self, served: ServedModel) -> None:
         super().__init__("The unlabelled scan on which the model is least sure")
         self.served = served
         self._known: dict[Path, tuple[object, np.ndarray]] = {}
@@ -42,7 +43,7 @@ class LeastSure(Strategy):
         for image_id, entry in datastore.contents()[1].items():
             try:
                 if not entry.label:
-                    doubts[image_id] = self.served.in_turn(self._doubt, predictor, entry)
+                    doubts[image_id] = self.served.in_turn(self._doubt, predictor, entry, datastore.stamp(image_id))
             except UserError as error:
                 unreadable.append(str(error))
         if not doubts:
@@ -62,8 +63,8 @@ class LeastSure(Strategy):
             "unreadable": unreadable,
         }
 
-    def _doubt(self, predictor: Predictor, entry: Entry) -> np.ndarray:
-        version = predictor.id, entry.image.exists() and entry.image.stat().st_ctime_ns
+    def _doubt(self, predictor: Predictor, entry: Entry, stamp: object) -> np.ndarray:
+        version = predictor.id, stamp
         if entry.image not in self._known or self._known[entry.image][0] != version:
             self._known[entry.image] = version, doubt(predictor, entry)
         return self._known[entry.image][1]

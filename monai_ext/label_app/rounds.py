@@ -17,8 +17,9 @@ from monai_ext.bundle.predictor import Predictor
 from monai_ext.data.cases import read_classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError
+from monai_ext.io import scan_stem
 from monai_ext.label_app.fields import TrainFields
-from monai_ext.label_app.served import Served
+from monai_ext.label_app.served_model import ServedModel
 from monai_ext.metrics.overlap import Overlap, count_overlap, graded_bscans
 from monai_ext.runs.files import write_json
 from monai_ext.tracking.run import TrackedRun
@@ -35,11 +36,11 @@ class Round:
     `status` is RUNNING, then DONE, STOPPED or ERROR, as in MONAI Label.
     """
 
-    def __init__(self, served: Served, run: Path, datalist: DataList, fields: TrainFields) -> None:
+    def __init__(self, served: ServedModel, run: Path, datalist: DataList, fields: TrainFields) -> None:
         self.served, self.run, self.datalist, self.fields = served, run, datalist, fields
         self.status = "RUNNING"
         self.result: dict[str, Any] = {}
-        self._details = deque([f"Training {run.name} from {served.predictor.model.root}."], maxlen=20)
+        self._details = deque([f"Training {run.name} from {served.name}."], maxlen=20)
         self._stopping = False
         self._started = time.time()
         self._ended: float | None = None
@@ -80,9 +81,9 @@ class Round:
         return figures | ({"total_time": self._ended - self._started} if self._ended else {})
 
     def _command(self) -> list[str]:
-        start = self.served.predictor.model.root
+        start = None if self.served.is_starter else self.served.predictor.model.root
         options = {
-            "recipe": start / "configs/train.json",
+            "recipe": start and start / "configs/train.json",
             "init_from": start,
             "datalist": self.run.with_suffix(".datalist.json"),
             "output_dir": self.run,
@@ -142,9 +143,9 @@ class Round:
         old, new = (mean_dice(Overlap(*total)) for total in np.sum(counts, axis=0))
         if promoted := new >= old:
             self.served.promote(models[1])
-        scans = [entry.subject for entry in self.datalist.validation]
+        scans = [entry.label and scan_stem(entry.label) for entry in self.datalist.validation]
         self.result = {"promoted": promoted, "dice_before": old, "dice_after": new, "validation": scans}
-        self._say(f"Validation Dice was {old:.3f} and is {new:.3f}. Serving {self.served.predictor.model.root}.")
+        self._say(f"Validation Dice was {old:.3f} and is {new:.3f}. Serving {self.served.name}.")
         return True
 
     def _count(self, entry: Entry, models: tuple[Predictor, Predictor]) -> np.ndarray:
@@ -152,7 +153,7 @@ class Round:
         assert entry.label
         volume = models[0].read(entry.image, entry.spacing)
         label = read_classes(entry.label, volume, self.datalist)
-        masks = (model.segment(volume, graded_bscans(label).tolist()) for model in models)
+        masks = (model.run(volume, graded_bscans(label).tolist()).mask for model in models)
         overlaps = (count_overlap(mask, label, len(self.datalist.classes)).sum(0) for mask in masks)
         return np.array([(overlap.tp, overlap.fp, overlap.fn) for overlap in overlaps])
 

@@ -5,6 +5,7 @@ The training routes are our own, in MONAI Label's format, since it stops a train
 
 import json
 from collections.abc import Callable, Collection
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, FastAPI, File, Form, HTTPException, Path, Query, Request, UploadFile
@@ -47,10 +48,12 @@ def _check_infer(
     InferFields.model_validate_json(params)
     if label:
         raise UserError("This model takes no label as input. Send the scan alone.")
+    if PurePath(image).is_absolute():
+        raise HTTPException(404, f"There is no scan {image!r}. Give its id, not a path.")
     if file:
         check_upload(file)
     elif not session_id:
-        app_instance().datastore().scan(image)
+        _check_scan(image)
     if session_id and not app_instance().sessions().get_session(session_id):
         raise HTTPException(404, "That session has expired. Send the scan again.")
 
@@ -62,7 +65,7 @@ def _check_sample(strategy: str, params: Annotated[dict | None, Body()] = None) 
 
 
 def _check_scan(image: str) -> None:
-    app_instance().datastore().scan(image)
+    app_instance().datastore().id_of(image)
 
 
 def _check_new_scan(file: Annotated[UploadFile, File()], params: Params = "{}") -> None:

@@ -15,34 +15,39 @@ from filelock import FileLock, Timeout
 from monai_ext.errors import UserError
 from monai_ext.label_app.app import FluidApp
 from monai_ext.label_app.compat import register
+from monai_ext.label_app.fields import GivenSpacing
 from monai_ext.label_app.routes import build_api
-from monai_ext.label_app.served import Served
+from monai_ext.label_app.served_model import ServedModel
 
 
 def serve(
-    model: Path,
+    model: Path | None,
     studies: Path,
     *,
     output_dir: Path | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     allow_host: Sequence[str] = (),
-    spacing: Sequence[float] | None = None,
+    spacing: GivenSpacing = None,
+    subject_pattern: str | None = None,
     device: str = "auto",
     precision: str = "auto",
 ) -> None:
-    """Serve a run until Ctrl-C or SIGTERM. Rounds of training go into `output_dir`, by default `studies/runs`."""
+    """Serve a run, or else the starter model, until Ctrl-C or SIGTERM.
+
+    Rounds of training go into `output_dir`, by default `studies/runs`.
+    """
     if not studies.is_dir():
         raise UserError(f"{studies}: is not a folder. Give the folder that holds the scans as --studies.")
     studies = studies.resolve()
-    served = Served(model, (output_dir or studies / "runs").resolve(), device=device, precision=precision)
+    served = ServedModel(model, (output_dir or studies / "runs").resolve(), device=device, precision=precision)
     with (
         _listen(host, port) as listener,
         _claimed(studies),
         _claimed(served.folder),
         tempfile.TemporaryDirectory(prefix="segclr-oct-") as scratch,
     ):
-        app = FluidApp(served, studies, Path(scratch), spacing)
+        app = FluidApp(served, studies, Path(scratch), spacing, subject_pattern)
         register(app)
         server = uvicorn.Server(uvicorn.Config(build_api([host, *allow_host]), log_level="warning"))
         # uvicorn raises a signal again once it has closed; as an exception, it lets the rest be tidied.
@@ -82,6 +87,8 @@ def _announce(app: FluidApp, listener: socket.socket) -> None:
     if not ip_address(address).is_loopback:
         print("Warning: there is no login. Whoever reaches this port can read the scans and train.", file=sys.stderr)
     if not (scans := len(app.datastore().list_images())):
-        print(f"Note: no NIfTI, NRRD or MetaImage scan lies directly in {app.studies}.", file=sys.stderr)
+        print(f"Note: {app.studies} holds no scan yet.", file=sys.stderr)
+    for entry in app.datastore().left_out():
+        print(f"Left out {entry.path}: {entry.reason}", file=sys.stderr)
     url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-    print(f"Serving {app.served.predictor.model.root} with {scans} scans at {url}", file=sys.stderr, flush=True)
+    print(f"Serving {app.served.name} with {scans} scans at {url}", file=sys.stderr, flush=True)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from monai_ext.classes import IGNORE
@@ -13,34 +14,48 @@ from monai_ext.errors import UserError
 from monai_ext.runs.files import write_json
 from monai_ext.runs.model import read_json
 
-SIDES = ("training", "validation")
+TRAINING, VALIDATION = "training", "validation"
 
 
 def split_studies(listed: DataList, entries: Mapping[str, Entry], record: Path) -> DataList:
-    """Fill the sections of `listed`. A scan keeps the side that `record` gives it.
+    """Fill the sections of `listed`, patient by patient. `record` holds the side of each labelled scan.
 
-    If sides changed as labels came in, the served model would be compared on scans that it was trained on. A new
-    scan validates if it shows fluid, validation is short of its share, and training has fluid already.
+    A patient keeps their side: if sides changed as labels came in, the served model would be compared on eyes that it
+    was trained on. So one with scans on both sides trains. A new patient validates if they show fluid, validation is
+    short of its share, and training has fluid already.
     """
-    sides = read_json(record) if record.exists() else {}
+    recorded = read_json(record) if record.exists() else {}
     labelled = {image_id: entry for image_id, entry in entries.items() if entry.label}
+    patients = {entry.subject for entry in labelled.values()}
+    sides = {}
+    for side in (VALIDATION, TRAINING):
+        sides |= {entry.subject: side for image_id, entry in entries.items() if recorded.get(image_id) == side}
 
-    def on(side: str) -> tuple[Entry, ...]:
-        return tuple(entry for image_id, entry in labelled.items() if sides.get(image_id) == side)
+    def patients_on(side: str) -> list[str]:
+        return [patient for patient in sorted(patients) if sides.get(patient) == side]
 
-    def has_fluid(entry: Entry) -> bool:
-        label = read_case(entry, listed)[1]
-        return label is not None and bool(((label != 0) & (label != IGNORE)).any())
+    def scans_on(side: str) -> tuple[Entry, ...]:
+        return tuple(entry for entry in labelled.values() if sides[entry.subject] == side)
 
-    wanted = max(1, round(VALIDATION_SHARE * len(labelled)))
-    teaches = any(map(has_fluid, on("training")))
-    new = [image_id for image_id in labelled if sides.get(image_id) not in SIDES]
-    for image_id in sorted(new, key=lambda name: hashlib.sha256(name.encode()).digest()):
-        fluid = (not teaches or len(on("validation")) < wanted) and has_fluid(labelled[image_id])
-        sides[image_id] = "validation" if fluid and teaches else "training"
-        teaches |= fluid
-    if not (teaches and on("validation")):
-        raise UserError("Training needs two labelled scans with fluid, one of them for validation. Submit more labels.")
-    write_json(record, sides)
-    unlabeled = tuple(entry for entry in entries.values() if not entry.label)
-    return replace(listed, training=on("training"), validation=on("validation"), unlabeled=unlabeled)
+    @cache
+    def has_fluid(patient: str) -> bool:
+        return any(_has_fluid(entry, listed) for entry in labelled.values() if entry.subject == patient)
+
+    wanted = max(1, round(VALIDATION_SHARE * len(patients)))
+    for patient in sorted(patients - sides.keys(), key=lambda name: hashlib.sha256(name.encode()).digest()):
+        is_short = len(patients_on(VALIDATION)) < wanted
+        validates = is_short and any(map(has_fluid, patients_on(TRAINING))) and has_fluid(patient)
+        sides[patient] = VALIDATION if validates else TRAINING
+    if not (patients_on(VALIDATION) and any(map(has_fluid, patients_on(TRAINING)))):
+        raise UserError(
+            "Training needs two labelled scans with fluid, of two patients, one of whom is kept for validation. "
+            "Submit more labels."
+        )
+    write_json(record, recorded | {image_id: sides[entry.subject] for image_id, entry in labelled.items()})
+    unlabeled = tuple(entry for entry in entries.values() if not entry.label and sides.get(entry.subject) != VALIDATION)
+    return replace(listed, training=scans_on(TRAINING), validation=scans_on(VALIDATION), unlabeled=unlabeled)
+
+
+def _has_fluid(entry: Entry, listed: DataList) -> bool:
+    label = read_case(entry, listed)[1]
+    return label is not None and bool(((label != 0) & (label != IGNORE)).any())

@@ -1,152 +1,164 @@
-"""The studies folder, in MONAI Label's layout: scans at the top, and submitted labels in `labels/final`."""
+"""The studies folder, as MONAI Label's routes use it."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from fastapi import HTTPException
-from monailabel.datastore.local import LocalDatastore
+from monailabel.datastore.local import DataModel, ImageLabelModel, LocalDatastore
 from monailabel.utils.sessions import Sessions
 
-from monai_ext.classes import IGNORE, Classes
-from monai_ext.data.cases import read_classes
+from monai_ext.classes import Classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path, write_text
-from monai_ext.io import read_label, read_volume, write_mask
+from monai_ext.io import LeftOut, read_volume
+from monai_ext.io.formats import format_suffix
 from monai_ext.label_app import uploads
-from monai_ext.label_app.fields import LabelFields, Segment
-from monai_ext.volume import Volume
+from monai_ext.label_app.fields import GivenSpacing, LabelFields
+from monai_ext.label_app.labels import FINAL, ORIGINAL, LabelFolder, only_label
+from monai_ext.label_app.scans import INDEX, ScanFolder, are_same, as_file_name
 
-SUFFIXES = (*uploads.SUFFIXES, ".mha", ".mhd")
-"""What 3D Slicer opens on the same grid as the mask."""
-FINAL = "final"
-UNGRADED = "ignore"
-
-
-def file_indices(volume: Volume) -> list[int]:
-    """For each B-scan of a volume, its index in the file, which is what a viewer shows."""
-    return list(range(volume.voxels.shape[2]))[:: -1 if volume.grid.flipped[2] else 1]
+RENAME = "In 3D Slicer, rename the volume, and then press Upload Volume."
 
 
 class Studies(LocalDatastore):
     """MONAI Label's datastore, which here takes in only what training can read, and replaces files atomically.
 
-    A stored label holds the model's label values, and 255 where nobody graded (or, if that is a class, the highest
-    free value below).
+    Args:
+        scratch: a folder for the copies of scans that clients cannot open.
+        rounds: the folder of the rounds of training.
+        subject_pattern: finds the patient in a scan's path, as for `segclr-oct datalist`.
     """
 
-    def __init__(self, folder: Path, classes: Classes, spacing: Sequence[float] | None = None) -> None:
-        self._folder = folder
-        self._spacing = tuple(spacing) if spacing else None
-        self._listed = DataList(folder, classes, ignore=(max(set(range(IGNORE + 1)) - set(classes.values)),))
+    def __init__(
+        self,
+        folder: Path,
+        classes: Classes,
+        scratch: Path,
+        *,
+        rounds: Path | None = None,
+        spacing: GivenSpacing = None,
+        subject_pattern: str | None = None,
+    ) -> None:
+        self._labels = LabelFolder(folder / "labels", classes)
+        self._scans = ScanFolder(folder, [self._labels.root, folder / "runs", rounds or folder], scratch, spacing)
+        self._subject_pattern = subject_pattern
+        self._refused: set[tuple[str | None, str]] = set()
         try:
             super().__init__(str(folder))
         except OSError as error:
             raise UserError(f"{folder}: labels cannot be stored in it ({error.strerror}). Serve a copy.") from error
         except ValueError as error:
-            raise UserError(f"{folder / 'datastore_v2.json'}: is damaged. Delete it; no label is lost.") from error
+            raise UserError(f"{folder / INDEX}: is damaged. Delete it; no label is lost.") from error
+
+    def id_of(self, name: str, client: str | None = None) -> str:
+        """The id of the scan that a client means, which may have been put there a moment ago."""
+        self.refresh()
+        image_id = name if name in self._scans.by_id else as_file_name(name)
+        if image_id not in self._scans.by_id:
+            raise HTTPException(404, f"There is no scan {name!r}. Give its file name without the extension.")
+        # The plug-in goes on using a volume's first name, and would get or overwrite the label of another patient.
+        if client and (client, image_id) in self._refused:
+            raise HTTPException(409, f"{name!r} names another scan here than the one that you sent. {RENAME}")
+        return image_id
+
+    def hand_out(self, image_id: str, client: str | None) -> None:
+        """Note that from now on, `client` means this scan by this id."""
+        self._refused.discard((client, image_id))
 
     def scan(self, image_id: str) -> Path:
-        """The file of a scan, which may have been put there a moment ago."""
-        if not Path(self.get_image_uri(image_id)).is_file():
-            self.refresh()
-        if not (uri := self.get_image_uri(image_id)):
-            raise HTTPException(404, f"There is no scan {image_id!r}. Give its file name without the extension.")
-        return self._only(Path(uri))
+        return self._scans.path(image_id)
+
+    def stamp(self, image_id: str) -> object:
+        return self._scans.stamp(image_id)
+
+    def left_out(self) -> list[LeftOut]:
+        return self._scans.left_out
 
     def contents(self) -> tuple[DataList, dict[str, Entry]]:
         """A data list with the classes alone, and each scan's entry by its id."""
         self.refresh()
+        scans = {image_id: self.scan(image_id) for image_id in sorted(self._scans.by_id)}
+        labels = self._labels.by_id(FINAL)
         entries = {}
-        for image_id in sorted(self.list_images()):
-            label = self._only(Path(uri)) if (uri := self.get_label_uri(image_id, FINAL)) else None
+        for image_id, scan in scans.items():
+            label = only_label(labels.get(image_id, []))
             domain = "source" if label else "target"
-            entries[image_id] = Entry(self.scan(image_id), label, (), image_id, domain, self._spacing)
-        return self._listed, entries
+            entries[image_id] = Entry(scan, label, subject=image_id, domain=domain, spacing=self._scans.spacing)
+        return self._labels.listed, entries
+
+    def get_image_uri(self, image_id: str) -> str:
+        return str(self._scans.single_file(self.id_of(image_id)))
+
+    def get_image_info(self, image_id: str) -> dict[str, Any]:
+        known = self._datastore.objects.get(image_id) or self._datastore.objects[self.id_of(image_id)]
+        return known.image.model_dump()["info"]
+
+    def get_label_uri(self, label_id: str, label_tag: str) -> str:
+        found = self._labels.path(self.id_of(label_id), label_tag) if label_tag in (FINAL, ORIGINAL) else None
+        return str(found or "")
 
     def add_image(self, image_id: str, image_filename: str, image_info: dict[str, Any]) -> str:
+        name, client = image_id, image_info.get("client_id")
+        self.refresh()
+        image_id = name if name in self._scans.by_id else as_file_name(name)
         uploads.check_name(image_id)
         with uploads.calling(image_filename, "the uploaded scan"):
-            volume = read_volume(Path(image_filename), self._spacing)
-        self.refresh()
-        if image_id not in self.list_images():
-            with atomic_path(self._folder / (image_id + self._to_id(image_filename)[1].lower())) as scratch:
+            volume = read_volume(Path(image_filename), self._scans.spacing)
+        if image_id not in self._scans.by_id:
+            with atomic_path(self._scans.root / (image_id + format_suffix(Path(image_filename)))) as scratch:
                 shutil.copyfile(image_filename, scratch)
             self.refresh()
             self.update_image_info(image_id, image_info)
-        # 3D Slicer sends a scan that was opened from disk again with its label.
-        elif not np.array_equal(volume.voxels, read_volume(self.scan(image_id), self._spacing).voxels):
-            raise HTTPException(409, f"Another scan is named {image_id!r} already. Rename this one.")
+        # 3D Slicer sends a scan that was opened from disk before it asks for a mask or submits a label.
+        elif not are_same(volume, self._scans.read(image_id)):
+            self._refused.add((client, image_id))
+            raise HTTPException(409, f"Another scan is named {name!r} already. {RENAME}")
+        self.hand_out(image_id, client)
         return image_id
 
     def save_label(self, image_id: str, label_filename: str, label_tag: str, label_info: dict[str, Any]) -> str:
         fields = LabelFields.model_validate(label_info)
-        volume = read_volume(self.scan(image_id), self._spacing)
+        image_id = self.id_of(image_id, fields.client_id)
+        volume = self._scans.read(image_id)
         with uploads.calling(label_filename, "the uploaded label"):
-            mask = self._read_submitted(Path(label_filename), volume, fields.label_info)
-        if fields.bscans:
-            if max(fields.bscans) >= mask.shape[2]:
-                raise UserError(f"{image_id} has the B-scans 0 to {mask.shape[2] - 1}. Correct bscans.")
-            mask[..., ~np.isin(file_indices(volume), fields.bscans)] = IGNORE
-        values = np.full(IGNORE + 1, self._listed.ignore[0], np.uint16)
-        values[: len(self._listed.classes)] = self._listed.classes.values
-
-        folder = Path(self._datastore.label_path(label_tag))
-        path = folder / f"{image_id}.nii.gz"
-        write_mask(values[mask], volume, path)
-        for name in self._list_files(folder, None):
-            if self._to_id(name)[0] == image_id and name != path.name:
-                (folder / name).rename(folder / f"{name}.replaced")
+            mask = self._labels.read_submitted(Path(label_filename), volume, fields)
+        self._labels.add(image_id, label_tag, mask, volume)
         self.refresh()
         self.update_label_info(image_id, label_tag, {"client_id": fields.client_id})
         return image_id
 
-    def _read_submitted(self, path: Path, volume: Volume, segments: list[Segment] | None) -> np.ndarray:
-        """Class indices. 3D Slicer numbers segments by their place in its list, so there the names decide."""
-        if not segments:
-            return read_classes(path, volume, self._listed)
-        classes = self._listed.classes
-        by_name = {UNGRADED: IGNORE} | {name.casefold(): index for index, name in enumerate(classes.names)}
-        names = {0: classes.names[0]} | {segment.idx: segment.name for segment in segments}
-        raw = read_label(path, volume)
-        mask = np.zeros_like(raw, np.uint8)
-        for value in np.unique(raw).tolist():
-            if (index := by_name.get(names.get(value, "").strip().casefold())) is None:
-                found = f"the segment {names[value]!r}" if value in names else f"the unnamed value {value}"
-                known = ", ".join([*classes.names[1:], UNGRADED])
-                raise UserError(f"{path}: holds {found}. Delete it, or name it one of {known}.")
-            mask[raw == value] = index
-        return mask
-
-    def _only(self, path: Path) -> Path:
-        """Of two files with one id, MONAI Label would take either, and could pair a label with the wrong scan."""
-        for twin in (path.with_name(self._to_id(path.name)[0] + suffix) for suffix in SUFFIXES):
-            if twin.name.lower() != path.name.lower() and twin.is_file():
-                raise UserError(f"{path} and {twin.name} have the same id. Rename one, or move it away.")
-        return path
-
-    def _list_files(self, path: Path | str, patterns: object) -> list[str]:
-        # Hidden files are unfinished writes, or the ._ files of macOS.
-        names = (file.name for file in Path(path).iterdir() if file.is_file())
-        return sorted(name for name in names if name.lower().endswith(SUFFIXES) and not name.startswith("."))
-
-    def _to_id(self, file: str) -> tuple[str, str]:
-        length = next(len(suffix) for suffix in SUFFIXES if file.lower().endswith(suffix))
-        return file[:-length], file[-length:]
+    def _reconcile_datastore(self) -> None:
+        """Make MONAI Label's index list the files that are there."""
+        self._scans.refresh()
+        labels = {tag: self._labels.by_id(tag) for tag in (FINAL, ORIGINAL)}
+        objects = {}
+        for image_id in self._scans.by_id:
+            known = self._datastore.objects.get(image_id)
+            image = _indexed(image_id, self._scans.suffix(image_id), known and known.image)
+            objects[image_id] = ImageLabelModel(image=image)
+            for tag, found in labels.items():
+                if image_id in found:
+                    earlier = known and known.labels.get(tag)
+                    objects[image_id].labels[tag] = _indexed(image_id, format_suffix(found[image_id][0]), earlier)
+        if objects != self._datastore.objects:
+            self._datastore.objects = objects
+            self._update_datastore_file()
 
     def _update_datastore_file(self, lock: bool = True) -> None:
-        path = Path(self._datastore_config_path)
-        write_text(path, self._datastore.model_dump_json(exclude={"base_path"}, indent=2, ensure_ascii=True))
-        self._config_ts = path.stat().st_mtime
+        text = self._datastore.model_dump_json(exclude={"base_path"}, indent=2, ensure_ascii=True)
+        write_text(Path(self._datastore_config_path), text)
+
+
+def _indexed(image_id: str, suffix: str, earlier: DataModel | None) -> DataModel:
+    return DataModel(ext=suffix, info=(earlier.info if earlier else {}) | {"name": image_id + suffix})
 
 
 class ScanSessions(Sessions):
     """Scans that a client lends for an hour, to have them segmented."""
 
-    def __init__(self, folder: Path, spacing: Sequence[float] | None = None) -> None:
+    def __init__(self, folder: Path, spacing: GivenSpacing = None) -> None:
         super().__init__(str(folder))
         self._spacing = spacing
 

@@ -9,7 +9,7 @@ from monailabel.interfaces.tasks.train import TrainTask
 
 from monai_ext.label_app.fields import TrainFields
 from monai_ext.label_app.rounds import Round
-from monai_ext.label_app.served import Served
+from monai_ext.label_app.served_model import ServedModel
 from monai_ext.label_app.split import split_studies
 from monai_ext.label_app.studies import Studies
 from monai_ext.runs.model import read_json
@@ -18,7 +18,7 @@ from monai_ext.runs.model import read_json
 class Adapt(TrainTask):
     """Starts a `Round` with the submitted labels as source and the unlabelled scans as target."""
 
-    def __init__(self, served: Served) -> None:
+    def __init__(self, served: ServedModel) -> None:
         super().__init__("Adapt the served model to the submitted labels and the unlabelled scans")
         self.served = served
         self.rounds: list[Round] = []

@@ -16,10 +16,9 @@ MAX_HEADER_BYTES = 2**20
 
 def check_name(name: str) -> None:
     """Refuse what is not the plain name of a visible file."""
-    if not (re.fullmatch(r"[^./\\:][^/\\:]*", name) and name.isprintable() and len(name.encode()) <= MAX_NAME_BYTES):
+    if not (re.fullmatch(r"[^./\\][^/\\]*", name) and name.isprintable() and len(name.encode()) <= MAX_NAME_BYTES):
         raise UserError(
-            f"{name[:MAX_NAME_BYTES]!r} cannot name a scan. Use up to {MAX_NAME_BYTES} characters, without /, \\, : "
-            "or a leading dot."
+            f"{name[:MAX_NAME_BYTES]!r} cannot name a scan. Use up to {MAX_NAME_BYTES} characters, no leading dot."
         )
 
 

@@ -1,5 +1,6 @@
 """One real server, driven over HTTP. The tests of training come last, since they change what it serves."""
 
+import csv
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import psutil
 import pytest
@@ -19,11 +21,12 @@ from monai_ext.bundle.predictor import Predictor
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
 from monai_ext.label_app import server as server_module
-from monai_ext.label_app.served import Served
+from monai_ext.label_app.served_model import ServedModel
 from monai_ext.locations import BUNDLE
 from monai_ext.runs.model import Model
 from monai_ext.tracking.store import Store
 from tests.label_app.servers import MODEL, fill_studies, running, save_like, voxels, wait_for
+from tests.label_app.slicer import Slicer
 
 NAMES = {"IRF": 1, "SRF": 2, "PED": 3, "SHRM": 4}
 LABELLED = ["eye01", "eye02", "eye03"]
@@ -256,6 +259,76 @@ def test_submitted_segments_count_by_name(server, entries, home):
     assert np.array_equal(voxels(client.download_label("eye01", "final")), wanted)
 
 
+def test_the_answer_has_the_status_and_the_volumes_of_predict(server, expected, home):
+    with (home / "predicted/scans.csv").open(encoding="utf-8-sig") as table:
+        scans = {Path(row["image"]).name: row for row in csv.DictReader(table)}
+    with (home / "predicted/volumes.csv").open(encoding="utf-8-sig") as table:
+        volumes = {(Path(row["image"]).name, row["class"]): row["volume_nl"] for row in csv.DictReader(table)}
+    for name in ("eye01", "eye04"):
+        answer, row = server.client().infer(MODEL, name, {})[1], scans[f"{name}.nii.gz"]
+        assert (answer["status"], "; ".join(answer["reasons"])) == (row["status"], row["reasons"])
+        assert list(dict.fromkeys(finding["reason"] for finding in answer["findings"])) == answer["reasons"]
+        cells = {kind: volumes[f"{name}.nii.gz", kind] for kind in NAMES}
+        assert answer["volumes_nl"] == pytest.approx({kind: float(c) if c else None for kind, c in cells.items()}, 1e-4)
+
+
+@pytest.fixture
+def slicer(server, tmp_path):
+    """Connected. The scans and labels that the test adds to the studies are removed after it."""
+    before = set(server.studies.rglob("*.nii.gz"))
+    connected = Slicer(server, tmp_path)
+    connected.connect()
+    yield connected
+    for path in set(server.studies.rglob("*.nii.gz")) - before:
+        path.unlink()
+
+
+def test_slicer_takes_a_sample_runs_corrects_and_submits(server, slicer, expected):
+    name = slicer.next_sample("least_sure")["id"]
+    slicer.run()
+    slicer.segments["PED"][0, :4, :4] = True
+    slicer.segments = {"background": slicer.segments["ignore"]} | slicer.segments
+    slicer.submit_label()
+    corrected = expected[name].copy()
+    corrected[:4, :4, 0] = NAMES["PED"]
+    assert np.array_equal(voxels(server.studies / f"labels/final/{name}.nii.gz"), corrected)
+
+
+@pytest.mark.parametrize("ends_at_origin", [False, True])
+def test_slicer_reverses_a_left_handed_scan_and_its_label_still_fits(server, slicer, entries, expected, ends_at_origin):
+    image = nibabel.load(entries["eye02"].image)
+    affine = image.affine @ np.diag([1, 1, -1, 1])
+    if ends_at_origin:
+        affine[2, 3] = -affine[2, 2] * (image.shape[2] - 1)
+    left = nibabel.Nifti1Image(np.asarray(image.dataobj), affine)
+    left.header.set_xyzt_units("mm")
+    nibabel.save(left, server.studies / "left.nii.gz")
+
+    slicer.open(server.studies / "left.nii.gz", "left")
+    slicer.run()
+    assert np.array_equal(slicer.segments["IRF"].T, expected["eye02"][..., ::-1] == NAMES["IRF"])
+    slicer.submit_label()
+    assert np.array_equal(voxels(server.studies / "labels/final/left.nii.gz"), expected["eye02"])
+
+
+def test_two_patients_with_one_dicom_name_are_never_mixed_up(server, slicer, entries, expected):
+    slicer.open(entries["eye02"].image, "2: Volume IR")
+    slicer.run()
+    slicer.submit_label()
+
+    slicer.open(entries["eye03"].image, "2: Volume IR")
+    with pytest.raises(Exception, match=r"409.*rename the volume"):
+        slicer.run()
+    slicer.node_name = "2: Volume IR w/ fluid"
+    with pytest.raises(Exception, match=r"409.*press Upload Volume"):
+        slicer.run()  # it sends the scan under the new name, but asks for the old one's mask
+    slicer.upload_volume()
+    slicer.run()
+    slicer.submit_label()
+    for name, image_id in (("eye02", "2_ Volume IR"), ("eye03", "2_ Volume IR w_ fluid")):
+        assert np.array_equal(voxels(server.studies / f"labels/final/{image_id}.nii.gz"), expected[name])
+
+
 def submit(server, labels):
     for name in LABELLED:
         scan = server.studies / f"{name}.nii.gz"
@@ -280,15 +353,16 @@ def mlflow_status(run):
     return client.get_run((run / "mlflow_run_id.txt").read_text().strip()).info.status
 
 
-def test_training_shows_progress_serves_meanwhile_and_stops(server, expected):
+def test_training_shows_progress_serves_meanwhile_and_stops(server, slicer, expected):
     submit(server, expected)
     client = server.client()
-    task = client.train_start(MODEL, {"max_epochs": 1000, "epoch_length": 2})
+    task = slicer.train(max_epochs=1000, epoch_length=2)
     assert server.request("POST", f"/train/{MODEL}").status_code == 429
     wait_for(lambda: client.info()["train_stats"][MODEL]["epoch"] or not client.train_status(True))
     assert client.info()["train_stats"][MODEL]["total_epochs"] == 1000
     assert_eight_clients_get(server, expected)
-    assert client.train_status()["status"] == "RUNNING"
+    slicer.connect()
+    assert slicer.is_training
 
     assert client.train_stop()["status"] == "STOPPED"
     run = server.studies / "runs" / task["id"]
@@ -324,7 +398,7 @@ def test_a_model_that_is_no_worse_is_served_from_then_on(server, expected, train
     assert Model(run).description == Model(trained_run).description
     assert Model(run).record["settings"]["init_from"] == str(trained_run)
     assert Model(trained_run).id == old_id
-    assert Served(trained_run, run.parent).predictor.id == Model(run).id  # as after a restart
+    assert ServedModel(trained_run, run.parent).predictor.id == Model(run).id  # as after a restart
 
 
 def test_a_training_that_is_killed_is_reported_and_changes_nothing(server):

@@ -1,4 +1,4 @@
-"""Label values that do not count from 1, and the split into training and validation."""
+"""The studies folder: its formats, its labels, and the split into training and validation."""
 
 import json
 import shutil
@@ -9,13 +9,15 @@ import pytest
 import SimpleITK
 
 from monai_ext.classes import IGNORE, Classes
-from monai_ext.data.cases import read_case
+from monai_ext.data.cases import read_case, read_classes
 from monai_ext.errors import UserError
+from monai_ext.io import read_volume, write_mask
 from monai_ext.label_app.infer import Segment
-from monai_ext.label_app.served import Served
+from monai_ext.label_app.served_model import ServedModel
 from monai_ext.label_app.split import split_studies
 from monai_ext.label_app.studies import Studies
 from monai_ext.runs.model import Model
+from tests.io import writers
 from tests.label_app.servers import fill_studies, save_like, voxels
 
 SPREAD = Classes(["background", "IRF", "SRF", "PED", "SHRM"], [0, 64, 128, 255, 300])
@@ -31,7 +33,7 @@ def test_nifti_holds_label_values_and_nrrd_counts_from_one(trained_run, entries,
     description = Model(run).description
     description["classes"]["values"] = SPREAD.values
     (run / "configs/model.json").write_text(json.dumps(description))
-    segment = Segment(Served(run, tmp_path), tmp_path)
+    segment = Segment(ServedModel(run, tmp_path), tmp_path)
     request = {"image": entries["eye01"].image, "name": "eye01"}
 
     nifti, by_value = segment(request)
@@ -46,8 +48,8 @@ def test_nifti_holds_label_values_and_nrrd_counts_from_one(trained_run, entries,
 
 
 def test_a_label_is_stored_in_label_values_and_replaces_one_of_another_format(entries, tmp_path):
-    studies, entry = Studies(tmp_path / "studies", SPREAD), entries["eye01"]
-    nibabel.save(nibabel.load(entry.label), tmp_path / "studies/labels/final/eye01.nii")
+    studies, entry = Studies(tmp_path / "studies", SPREAD, tmp_path), entries["eye01"]
+    save_like(np.full_like(voxels(entry.label), 254), entry.image, tmp_path / "studies/labels/final/eye01.nii")
     segments = [{"name": name, "idx": index} for index, name in SPREAD.foreground.items()]
     studies.save_label("eye01", str(entry.label), "final", {"label_info": segments, "bscans": [2]})
 
@@ -58,8 +60,52 @@ def test_a_label_is_stored_in_label_values_and_replaces_one_of_another_format(en
     assert set(np.unique(voxels(stored["eye01"].label))) <= {254, *SPREAD.values}
 
 
+def test_a_label_adds_to_the_earlier_grading_of_which_a_copy_stays(entries, tmp_path):
+    studies, entry = Studies(tmp_path / "studies", Model().classes, tmp_path), entries["eye01"]
+    truth, labels = voxels(entry.label), tmp_path / "studies/labels"
+    studies.save_label("eye01", str(entry.label), "final", {"bscans": [1, 2, 3]})
+    first = (labels / "final/eye01.nii.gz").read_bytes()
+    dry = save_like(0 * truth, entry.image, tmp_path / "dry.nii.gz")
+    studies.save_label("eye01", dry, "final", {"bscans": [3, 4]})
+
+    wanted = np.full_like(truth, IGNORE)
+    wanted[..., 1:3], wanted[..., 3:5] = truth[..., 1:3], 0
+    assert truth[..., 1:3].any()
+    assert np.array_equal(voxels(labels / "final/eye01.nii.gz"), wanted)
+    studies.save_label("eye01", dry, "final", {})
+    assert (labels / "earlier/eye01/final_001.nii.gz").read_bytes() == first
+    assert np.array_equal(voxels(labels / "earlier/eye01/final_002.nii.gz"), wanted)
+    with pytest.raises(UserError, match="holds labels of 1 IRF, 2 SRF, 3 PED, 4 SHRM, but the model has 64 IRF"):
+        Studies(tmp_path / "studies", SPREAD, tmp_path)
+
+
+@pytest.mark.parametrize("name", writers.FORMATS)
+def test_every_format_is_one_file_on_which_its_mask_and_its_label_lie(name, tmp_path):
+    (tmp_path / "studies/patient").mkdir(parents=True)
+    scan, spacing = writers.write(tmp_path / "studies/patient", name, writers.retina())
+    studies = Studies(tmp_path / "studies", Model().classes, tmp_path / "scratch", spacing=spacing)
+    [image_id] = studies.list_images()
+    volume = read_volume(scan, spacing)
+    shown = SimpleITK.ReadImage(
+        shutil.copy(studies.get_image_uri(image_id), tmp_path / studies.get_image_info(image_id)["name"])
+    )
+
+    bright = (volume.voxels > np.median(volume.voxels)).astype(np.uint8)
+    write_mask(bright, volume, tmp_path / "mask.nrrd")
+    mask = SimpleITK.Resample(
+        SimpleITK.ReadImage(tmp_path / "mask.nrrd"), shown, interpolator=SimpleITK.sitkNearestNeighbor
+    )
+    grey = SimpleITK.GetArrayFromImage(shown)
+    assert np.array_equal(SimpleITK.GetArrayFromImage(mask), grey > np.median(grey))
+
+    SimpleITK.WriteImage(mask, tmp_path / "label.nii.gz")
+    studies.save_label(image_id, str(tmp_path / "label.nii.gz"), "final", {})
+    listed, entries = studies.contents()
+    assert np.array_equal(read_classes(entries[image_id].label, volume, listed), bright)
+
+
 def test_a_scan_never_changes_sides_and_both_sides_get_fluid(trained_run, entries, tmp_path):
-    studies, record = Studies(tmp_path / "studies", Model(trained_run).classes), tmp_path / "split.json"
+    studies, record = Studies(tmp_path / "studies", Model(trained_run).classes, tmp_path), tmp_path / "split.json"
     dry = np.zeros_like(voxels(entries["eye01"].label))
     studies.save_label("eye01", save_like(dry, entries["eye01"].image, tmp_path / "dry.nii.gz"), "final", {})
     studies.save_label("eye02", str(entries["eye02"].label), "final", {})
@@ -78,7 +124,7 @@ def test_a_scan_never_changes_sides_and_both_sides_get_fluid(trained_run, entrie
 
 @pytest.mark.parametrize("folder", ["studies", "studies/labels/final"])
 def test_two_files_with_one_id_are_refused(entries, tmp_path, folder):
-    studies = Studies(tmp_path / "studies", SPREAD)
+    studies = Studies(tmp_path / "studies", SPREAD, tmp_path)
     studies.save_label(
         "eye01",
         save_like(0 * voxels(entries["eye01"].label), entries["eye01"].image, tmp_path / "dry.nii.gz"),

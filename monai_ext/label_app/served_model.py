@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from monai_ext.bundle.predictor import Predictor
+from monai_ext.locations import BUNDLE
 from monai_ext.runs.files import write_json
 from monai_ext.runs.model import Model, read_json
 
 Result = TypeVar("Result")
 
 
-class Served:
+class ServedModel:
     """The model that the server was started with, or the last round that improved on it.
 
     `served.json` in `folder` maps the id of a starting model to that round, so a restart loses nothing.
     """
 
-    def __init__(self, model: Path, folder: Path, *, device: str = "auto", precision: str = "auto") -> None:
+    def __init__(self, model: Path | None, folder: Path, *, device: str = "auto", precision: str = "auto") -> None:
         self.folder, self.device, self.precision = folder, device, precision
         self._record = folder / "served.json"
         self._start = Model(model).id
@@ -26,8 +27,16 @@ class Served:
         self.predictor = self.load(folder / self._rounds[self._start] if self._start in self._rounds else model)
         self._thread = ThreadPoolExecutor(1)
 
-    def load(self, run: Path) -> Predictor:
-        return Predictor(run.absolute(), device=self.device, precision=self.precision)
+    @property
+    def is_starter(self) -> bool:
+        return self.predictor.model.root == BUNDLE
+
+    @property
+    def name(self) -> str:
+        return "the starter model" if self.is_starter else str(self.predictor.model.root)
+
+    def load(self, run: Path | None) -> Predictor:
+        return Predictor(run and run.absolute(), device=self.device, precision=self.precision)
 
     def promote(self, predictor: Predictor) -> None:
         """Serve a round from the next request on. A request under way keeps the predictor that it took."""
