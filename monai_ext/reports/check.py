@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -16,11 +17,14 @@ from monai_ext.data.entries import SECTIONS
 from monai_ext.errors import UserError
 from monai_ext.io import read_label, read_volume
 from monai_ext.reports.pages import write_page
-from monai_ext.reports.pictures import class_colour, data_uri, overlay
+from monai_ext.reports.pages.viewer import Painter, legend, runs
 from monai_ext.volume import Volume
 
 SAMPLES = 6
 """Pictures for each domain."""
+
+Sample = dict[str, Any]
+"""A `picture` and its `masks`, as the page's gallery takes them."""
 
 
 @dataclass
@@ -31,14 +35,14 @@ class _Survey:
     notes: list[str] = field(default_factory=list)
     reader_notes: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
     summaries: dict[Path, ScanSummary] = field(default_factory=dict)
-    samples: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
+    samples: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
 
 
 @dataclass(frozen=True)
 class _Domain:
     name: str
     facts: dict[str, str]
-    samples: list[tuple[str, str]]
+    samples: list[Sample]
 
 
 def run_check(datalist_path: str | Path, output_dir: Path | None = None) -> int:
@@ -77,10 +81,8 @@ def run_check(datalist_path: str | Path, output_dir: Path | None = None) -> int:
         print(f"No problems in {len(scans)} scans.")
     if output_dir:
         page = Path(output_dir) / "check.html"
-        legend = [(name, class_colour(index)) for index, name in datalist.classes.foreground.items()]
-        write_page(
-            "check.html", page, source=datalist.path, problems=problems, notes=notes, domains=domains, legend=legend
-        )
+        findings = {"problems": problems, "notes": notes, "domains": domains}
+        write_page("check.html", page, datalist=datalist.path, legend=legend(datalist.classes), **findings)
         print(f"Sample B-scans: {page}")
     return int(bool(problems))
 
@@ -105,14 +107,19 @@ def _as_trained(datalist: DataList, survey: _Survey) -> DataList:
 
 
 def _choose_samples(datalist: DataList) -> set[Path]:
-    """Scans spread evenly over each domain's entries."""
-    images: dict[str, dict[Path, None]] = defaultdict(dict)
-    for _, entry in datalist.entries():
-        images[entry.domain][entry.image] = None
-    chosen = set()
-    for paths in map(list, images.values()):
-        chosen |= {paths[index] for index in np.linspace(0, len(paths) - 1, SAMPLES).round().astype(int)}
+    """Scans spread evenly over each domain's entries with a mask, and over the others where those are too few."""
+    chosen: set[Path] = set()
+    for domain in {entry.domain for _, entry in datalist.entries()}:
+        entries = [entry for _, entry in datalist.entries() if entry.domain == domain]
+        labelled = dict.fromkeys(entry.image for entry in entries if entry.label)
+        others = dict.fromkeys(entry.image for entry in entries if entry.image not in labelled)
+        first = _spread(list(labelled), SAMPLES)
+        chosen |= first | _spread(list(others), SAMPLES - len(first))
     return chosen
+
+
+def _spread(paths: Sequence[Path], count: int) -> set[Path]:
+    return {paths[round(place)] for place in np.linspace(0, len(paths) - 1, min(count, len(paths)))}
 
 
 def _read_entry(entry: Entry, datalist: DataList, survey: _Survey, *, picture: bool) -> None:
@@ -141,14 +148,14 @@ def _read_entry(entry: Entry, datalist: DataList, survey: _Survey, *, picture: b
         survey.samples[entry.domain].append(_sample(volume, label, datalist.classes))
 
 
-def _sample(volume: Volume, label: np.ndarray | None, classes: Classes) -> tuple[str, str]:
-    """The caption and picture of the B-scan with the most foreground; without any, a graded one near the middle."""
+def _sample(volume: Volume, label: np.ndarray | None, classes: Classes) -> Sample:
+    """The B-scan with the most foreground; without any, a graded one near the middle."""
     count = volume.voxels.shape[2]
     counts = np.zeros((count, 1)) if label is None else class_counts(label, classes)
     index = max(range(count), key=lambda at: (counts[at, 1:].sum(), counts[at].any(), -abs(at - count // 2)))
-    picture = overlay(volume.voxels[:, :, index], None if label is None else label[:, :, index], volume.spacing)
-    caption = f"{Path(*volume.path.parts[-2:])}, B-scan {index + 1} of {count}{', no mask' * (label is None)}"
-    return caption, data_uri(picture)
+    caption = f"{Path(*volume.path.parts[-2:])}, B-scan {index} (0 to {count - 1})"
+    mask = (f"{caption}, no mask", None) if label is None else (caption, runs(label[:, :, index]))
+    return {"picture": Painter(volume).picture(index), "masks": [mask]}
 
 
 def _facts(domain: str, datalist: DataList, summaries: dict[Path, ScanSummary]) -> dict[str, str]:

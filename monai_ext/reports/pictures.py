@@ -23,6 +23,7 @@ _PALETTE = (
 )
 _GOLDEN_RATIO = 0.618034
 _FILL_ALPHA = 115
+_SAMPLE_SIZE = 100_000
 _TALLEST = 4
 """A picture is at most this many times as high as the width asked for; a narrower scan is drawn smaller."""
 
@@ -47,17 +48,34 @@ def true_size(shape: Sequence[int], spacing: Sequence[float | None], width: int)
     return max(1, round(lateral * scale)), max(1, round(axial * scale))
 
 
+def grey_levels(voxels: np.ndarray) -> tuple[float, float]:
+    """The values to draw as black and as white: the 1st and the 99.9th percentile of an even sample."""
+    step = max(1, round((voxels.size / _SAMPLE_SIZE) ** 0.5))
+    low, high = np.percentile(_finite(voxels[::step, ::step]), (1, 99.9))
+    return float(low), float(high)
+
+
+def to_grey(bscan: np.ndarray, levels: tuple[float, float]) -> Image.Image:
+    """An (A-scan, depth) B-scan of any real type with a pixel for each voxel, between its `grey_levels`."""
+    low, high = levels
+
+    def scaled(values: np.ndarray) -> np.ndarray:
+        return ((_finite(values) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+
+    if bscan.dtype == np.uint8:  # A table of 256 values is several times quicker.
+        return Image.fromarray(bscan.T).point(scaled(np.arange(256)).tolist())
+    return Image.fromarray(scaled(bscan.T))
+
+
 def grey_picture(bscan: np.ndarray, size: tuple[int, int]) -> Image.Image:
-    """An (A-scan, depth) B-scan of any real type at `size`, from black at its 1st percentile to white at its 99.9th."""
-    rows = bscan.T
-    if rows.dtype != np.uint8:
-        rows = rows.astype(np.float32)
-        rows[~np.isfinite(rows)] = 0
-    picture = Image.fromarray(rows).resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
-    sample = np.sort(np.asarray(picture)[::3, ::3].astype(np.float32), axis=None)
-    low, high = float(sample[len(sample) // 100]), float(sample[len(sample) * 999 // 1000])
-    gain = 255 / (high - low or 1)
-    return picture.convert("F").point(lambda level: (level - low) * gain).convert("L")
+    """An (A-scan, depth) B-scan of any real type at `size`, on a grey scale of its own."""
+    return to_grey(bscan, grey_levels(bscan)).resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    floats = values.astype(np.float32)
+    floats[~np.isfinite(floats)] = 0
+    return floats
 
 
 def overlay(

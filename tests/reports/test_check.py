@@ -21,8 +21,8 @@ def test_a_sound_list_is_described(tmp_path, capsys):
     ):
         assert expected in printed
     page = (tmp_path / "out/check.html").read_text()
-    assert page.count('<img src="data:image/') == 2 + SAMPLES
-    assert "http" not in page.replace("http-equiv", "")
+    assert page.count("data:image/jpeg") == 2 + SAMPLES
+    assert "default-src 'none'" in page
 
 
 def test_structural_and_file_problems_come_together(tmp_path, capsys):

@@ -136,7 +136,7 @@ def test_the_page_shows_the_best_median_and_worst_bscans_and_the_largest_false_p
         ("Worst", "two/oct.mhd", "1"),
         ("Largest false positive", "two/oct.mhd", "3"),
     ]
-    assert page(report).count("<img") == 8
+    assert page(report).count("data:image/jpeg") == 4
     assert "Against the graders" not in page(report)
 
 
@@ -145,7 +145,7 @@ def test_healthy_eyes_alone_give_a_report(report):
     summary = report.finish()
     assert summary["domains"]["unspecified"]["dice"] is None
     assert "0 of 1" in format_summary(summary)
-    assert "<img" not in page(report)
+    assert "data:image/jpeg" not in page(report)
 
 
 def test_the_users_text_is_exact_in_json_and_inert_elsewhere(tmp_path):

@@ -14,7 +14,6 @@ from monai_ext.classes import Classes
 from monai_ext.engines import Prediction
 from monai_ext.errors import UserError
 from monai_ext.io import read_volume
-from monai_ext.reports import viewer
 from monai_ext.reports.predictions import PredictionFolder
 from tests.reports.results import MODEL, measured
 from tests.resilience.events import Child
@@ -66,7 +65,7 @@ def blocks_by_mask(out):
 
 def page_data(out):
     page = (out / "report.html").read_text(encoding="utf-8")
-    return [json.loads(text) for text in re.findall(r'id="data-\d+">(.*?)</script>', page)]
+    return json.loads(re.search(r'(?s)id="scan-data">(.*?)</script>', page)[1])
 
 
 @pytest.fixture
@@ -144,7 +143,7 @@ def test_an_interrupted_batch_continues(tmp_path, out):
         {"laterality": "OD"},
         lambda scan, out: os.utime(scan, (1, 1)),
         lambda scan, out: (out / "eye_seg.nii.gz").unlink(),
-        lambda scan, out: (out / ".records/eye.pictures.json").unlink(),
+        lambda scan, out: (out / "report_files/eye.js").unlink(),
         lambda scan, out: (out / ".records/eye.figures.json").write_text("{"),
     ],
 )
@@ -206,19 +205,6 @@ def test_processes_share_a_folder(tmp_path, out):
         assert [child.result() for child in list(map(stack.enter_context, children))] == [[], [], []]
     assert sorted(blocks_by_mask(out).values()) == [1, 2, 3]
     assert not list(out.glob("*kept*"))
-
-
-def test_a_growing_cohort_thins_the_bscans_but_keeps_the_fullest(tmp_path, out, monkeypatch):
-    monkeypatch.setattr(viewer, "_PAGE_BYTES", 400_000)
-    scans = [save_scan(tmp_path / f"{n}.nii") for n in range(6)]
-    predict(out, scans[:1])
-    assert len(page_data(out)[0]["pictures"]) == 8
-    predict(out, scans)
-    assert (out / "report.html").stat().st_size < 440_000
-    for scan in page_data(out):
-        assert len(scan["pictures"]) < 8
-        assert scan["pictures"][0]["index"] == 0
-        assert scan["pictures"][0]["labels"]
 
 
 def test_memory_does_not_grow_with_the_batch(tmp_path, out):

@@ -7,30 +7,22 @@ import numpy as np
 
 from monai_ext.classes import IGNORE
 from monai_ext.reports.evaluation.scores import ScoredVolume
-from monai_ext.reports.pictures import data_uri, overlay
-from monai_ext.volume import Spacing, Volume
+from monai_ext.reports.pages.viewer import Painter, Picture, runs
+from monai_ext.volume import Volume
 
 _BINS = 50
-_WIDTH = 572
 
 
 @dataclass(frozen=True)
 class Example:
-    """One B-scan. `dice` and `uvd_mm2` are pooled over the classes."""
+    """One B-scan with its `masks` by caption. `dice` and `uvd_mm2` are pooled over the classes."""
 
     image: str
     bscan: int
     dice: float
     uvd_mm2: float
-    spacing: Spacing
-    pixels: np.ndarray = field(repr=False)
-    label: np.ndarray = field(repr=False)
-    prediction: np.ndarray = field(repr=False)
-
-    def pictures(self) -> dict[str, str]:
-        """The truth and the prediction over the scan, as data URIs. Both are hatched where nothing was scored."""
-        masks = {"Truth": self.label, "Prediction": np.where(self.label == IGNORE, self.label, self.prediction)}
-        return {name: data_uri(overlay(self.pixels, mask, self.spacing, width=_WIDTH)) for name, mask in masks.items()}
+    picture: Picture = field(repr=False)
+    masks: dict[str, dict[str, str]] = field(repr=False)
 
 
 class Examples:
@@ -61,14 +53,15 @@ class Examples:
                 if holder is None or rank > holder[0]:
                     winners[place] = rank, int(index)
 
+        painter = Painter(volume)
         for place, (rank, bscan) in winners.items():
-            # Copies, since a view would keep the whole volume alive.
-            arrays = [array[..., bscan].copy(order="K") for array in (volume.voxels, label, prediction)]
+            graded = label[..., bscan]
+            # The prediction too is hatched where nothing was scored.
+            scored = np.where(graded == IGNORE, graded, prediction[..., bscan])
+            masks = {"Truth": runs(graded), "Prediction": runs(scored)}
             area = areas[bscan]
-            self._kept[place] = (
-                rank,
-                Example(scan.image, bscan, float(area.dice), float(area.uvd), volume.spacing, *arrays),
-            )
+            example = Example(scan.image, bscan, float(area.dice), float(area.uvd), painter.picture(bscan), masks)
+            self._kept[place] = rank, example
 
     def chosen(self) -> dict[str, Example]:
         """The examples by their titles."""

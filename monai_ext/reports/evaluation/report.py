@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from monai_ext.classes import Classes
+from monai_ext.data.entries import DataList
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.metrics import compare_graders, count_overlap, graded_bscans
 from monai_ext.reports.evaluation.examples import Examples
 from monai_ext.reports.evaluation.scores import Row, ScoredVolume, bscan_rows, domain_summary, volume_summary
 from monai_ext.reports.pages import write_page
-from monai_ext.reports.pictures import class_colour
+from monai_ext.reports.pages.viewer import legend
 from monai_ext.reports.tables import write_csv
 from monai_ext.volume import Volume
 
@@ -22,13 +23,27 @@ NO_DOMAIN = "unspecified"
 
 
 class EvaluationReport:
-    """Scores volumes one at a time and keeps only their counts and a bounded number of B-scans to show."""
+    """Scores volumes one at a time and keeps only their counts and a bounded number of B-scans to show.
 
-    def __init__(self, output_dir: Path | str, classes: Classes) -> None:
+    Args:
+        model: its `Model.card`.
+        datalist: the list whose `section` is scored. The page names them, and what each domain is to the list.
+    """
+
+    def __init__(
+        self,
+        output_dir: Path | str,
+        classes: Classes,
+        *,
+        model: Mapping[str, str] | None = None,
+        datalist: DataList | None = None,
+        section: str = "test",
+    ) -> None:
         self.output_dir = Path(output_dir)
         if (self.output_dir / ".records").exists():
             raise UserError(f"{output_dir}: holds predictions, whose table would be lost. Choose another output_dir.")
         self.classes = classes
+        self._model, self._datalist, self._section = model, datalist, section
         self._scans: list[ScoredVolume] = []
         self._examples: defaultdict[str, Examples] = defaultdict(Examples)
 
@@ -104,7 +119,11 @@ class EvaluationReport:
             self.output_dir / "report.html",
             **summary,
             examples={domain: self._examples[domain].chosen() for domain in domains},
-            colours={name: class_colour(index) for index, name in self.classes.foreground.items()},
+            legend=legend(self.classes),
+            model=self._model,
+            datalist=self._datalist,
+            section=self._section,
+            roles=_roles(self._datalist) if self._datalist else {},
             short_names=_short_names([scan.image for scan in self._scans]),
         )
         write_text(self.output_dir / "summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
@@ -161,6 +180,12 @@ def _dice(value: float | None) -> str:
 def _size(row: Row, key: str) -> str:
     formats = {f"{key}_nl": "{:.1f} nL", f"{key}_mm2": "{:.4f} mm2"}
     return ", ".join(text.format(row[name]) for name, text in formats.items() if row[name] is not None)
+
+
+def _roles(datalist: DataList) -> dict[str, str]:
+    """Whether a model that trains on the list sees each domain `labelled` or `unlabelled`, if it sees it at all."""
+    roles = {entry.domain: "unlabelled" for entry in datalist.unlabeled}
+    return roles | {entry.domain: "labelled" for entry in datalist.training}
 
 
 def _short_names(images: Sequence[str]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from monai_ext.reports.predictions import page
 from monai_ext.reports.predictions.mask_names import REGISTER, claim_names, read_names
 from monai_ext.reports.predictions.moves import find_moves
 from monai_ext.reports.predictions.own_files import RECORDS, digest_of, keeping_changes, locked, read_stored
+from monai_ext.reports.predictions.picture_files import PICTURES_FOLDER
 from monai_ext.reports.predictions.records import Record, for_review, record_of, record_without_result
 from monai_ext.reports.predictions.stamps import content_stamp, file_stamp
 from monai_ext.reports.predictions.stored_scan import StoredScan
@@ -113,7 +114,7 @@ class PredictionFolder:
         scan = _absolute(prediction.volume.path)
         stored = self._stored(scan)
         record = record_of(prediction, self._model) | {"stamp": self._stamps[scan], "content": content_stamp(scan)}
-        page.save_pictures(prediction, self.folder, stored.name, len(self._names))
+        page.save_pictures(prediction, self.folder, stored.name)
         stored.save(prediction, record)
 
     def fail(self, scan: Path, message: str) -> None:
@@ -206,7 +207,7 @@ class PredictionFolder:
             return False
         top = path.relative_to(self.folder).parts[0]
         of_scan = re.fullmatch(r"(.+)_(seg|surfaces)\b.*", top)
-        return re.sub(r"\.kept\d+", "", top) in (*SUMMARIES, RECORDS, "report_files") or bool(
+        return re.sub(r"\.kept\d+", "", top) in (*SUMMARIES, RECORDS, PICTURES_FOLDER) or bool(
             of_scan and of_scan[1] in names
         )
 

@@ -1,59 +1,71 @@
-"""The page of a prediction folder."""
+"""The page of a prediction folder. It holds every scan's figures; a scan's pictures are loaded when it is opened."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from monai_ext.engines.prediction import Prediction
-from monai_ext.files import write_text
-from monai_ext.measure import etdrs
-from monai_ext.reports import viewer
 from monai_ext.reports.pages import write_page
-from monai_ext.reports.predictions.own_files import read_stored
+from monai_ext.reports.predictions.old_pictures import convert_old_pictures, old_pictures_path
+from monai_ext.reports.predictions.picture_files import address, inline_pictures, pictures_path, write_pictures
+from monai_ext.reports.predictions.pictures import draw_scan
 from monai_ext.reports.predictions.records import Record, Records, has_result
+from monai_ext.reports.predictions.tables import TABLES
+
+INLINE_BYTES = 20_000_000
+"""Pictures that take no more than this in all are copied into the page, which can then be mailed by itself."""
+
+_NOT_SHOWN = ("stamp", "content", "bscan_doubts", "to_label", "areas_mm2", "model_name", "trained_on")
+"""What a record holds at length, and the page has elsewhere or does not need."""
 
 
-def save_pictures(prediction: Prediction, folder: Path, name: str, scan_count: int) -> None:
-    """Keep what the page shows of a measured prediction, if the folder holds `scan_count` scans."""
-    drawn = viewer.draw_scan(prediction.measurements, prediction.mask, viewer.scan_budget(scan_count))
-    write_text(_pictures_path(folder, name), json.dumps(drawn))
+def save_pictures(prediction: Prediction, folder: Path, name: str) -> None:
+    """Write all that the page draws of a measured prediction."""
+    write_pictures(folder, name, draw_scan(prediction))
+    old_pictures_path(folder, name).unlink(missing_ok=True)
 
 
 def has_pictures(folder: Path, name: str) -> bool:
-    return _pictures_path(folder, name).exists()
+    return pictures_path(folder, name).exists() or old_pictures_path(folder, name).exists()
 
 
-def _pictures_path(folder: Path, name: str) -> Path:
-    return folder / ".records" / f"{name}.pictures.json"
+def write_report(folder: Path, records: Records, to_label: Sequence[Record] = ()) -> None:
+    """Write `report.html`.
 
-
-def write_report(folder: Path, records: Records, to_label: Sequence[Record]) -> None:
-    """Write `report.html`."""
-    count, failures = 0, []
-    class_names: dict[str, None] = {}
-    models: dict[str, None] = {}
+    Args:
+        records: of everything that was found, with a result or not.
+        to_label: the B-scans most worth labelling, the first first, as `first_to_label` gives them.
+    """
+    statuses: Counter[str] = Counter()
+    models: dict[str, Record] = {}
+    files = []
     for record in records():
+        statuses[record["status"]] += 1
         if has_result(record):
-            count += 1
-            class_names |= dict.fromkeys(figures["class"] for figures in record["classes"])
-            models[record["model"]] = None
-        else:
-            failures += [finding["text"] for finding in record["findings"]]
+            models[record["model"]] = {"name": record["model_name"], "trained_on": record["trained_on"]}
+            convert_old_pictures(folder, record)
+            if pictures_path(folder, record["name"]).exists():
+                files.append(record["name"])
 
-    def details() -> Iterator[Record]:
-        for record in filter(has_result, records()):
-            pictures = read_stored(_pictures_path(folder, record["name"])) or {"maps": None, "pictures": []}
-            yield record | {"stamp": None} | viewer.within_budget(pictures, viewer.scan_budget(count))
-
+    fits = sum(pictures_path(folder, name).stat().st_size for name in files) <= INLINE_BYTES
     write_page(
         "predictions.html",
         folder / "report.html",
-        count=count,
-        class_names=list(class_names),
-        models=list(models),
-        failures=failures,
-        sectors=etdrs.SECTORS,
-        thickness_colours=viewer.THICKNESS_COLOURS,
-        records=filter(has_result, records()),
-        details=details(),
+        statuses=statuses,
+        models=models,
+        to_label=list(to_label),
+        tables=[name for name in TABLES if (folder / name).exists()],
+        scans=map(_shown, records()),
+        inline=((address(name), inline_pictures(folder, name)) for name in files if fits),
     )
+
+
+def _shown(record: Record) -> Record:
+    if not has_result(record):
+        return {"name": Path(record["image"]).name} | record
+    classes = [_without_bulk(figures) for figures in record["classes"]]
+    return _without_bulk(record) | {"classes": classes, "pictures": address(record["name"])}
+
+
+def _without_bulk(figures: Record) -> Record:
+    return {key: value for key, value in figures.items() if key not in _NOT_SHOWN}

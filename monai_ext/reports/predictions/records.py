@@ -32,6 +32,7 @@ def record_of(prediction: Prediction, model: Mapping[str, str]) -> Record:
         **measured.of_scan(),
         "classes": [{"class": name, "colour": class_colour(index), **rest} for (index, name), rest in figures],
         "sectors": measured.sectors,
+        "turned": volume.turned,
         "notes": [*volume.notes, *measured.notes()],
         "bscan_doubts": None if prediction.doubt is None else prediction.doubt.round(3).tolist(),
         "to_label": worth_labelling(prediction),
