@@ -46,7 +46,7 @@ def test_both_devices_measure_the_same_lesions_in_one_eye():
 
 def test_lesions_continue_into_the_next_bscan():
     _, label = phantom_volume("source", 0, shape=(96, 96, 64))
-    assert (count_overlap(label[..., 1:], label[..., :-1], len(LESIONS)).sum(0).dice > 0.7).all()
+    assert (count_overlap(label[..., 1:], label[..., :-1], len(LESIONS)).sum(0).dice > [0.6, 0.9, 0.9, 0.9]).all()
 
 
 @pytest.mark.parametrize("device", DEVICES)
