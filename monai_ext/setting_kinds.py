@@ -61,8 +61,8 @@ LOCAL = {
 
 KINDS = {
     **LOCAL,
-    **dict.fromkeys(["model", "init_from"], PATH),
-    **dict.fromkeys(["section", "fovea", "laterality"], TEXT),
+    **dict.fromkeys(["model", "init_from", "visits"], PATH),
+    **dict.fromkeys(["section", "also", "fovea", "laterality"], TEXT),
     **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size"], COUNT),
     **dict.fromkeys(["learning_rate", "supervised_weight", "temperature", "wet_nl", "wet_mm2"], POSITIVE),
     **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),

@@ -104,8 +104,13 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add(commands.predict, "--model", "--output_dir", settings=True)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
     sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
-    sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: the scan's centre")
+    sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: it is found")
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
+    sub.add_argument("--visits", type=Path, metavar="TABLE", help="a CSV: image, subject, laterality, date or visit")
+    sub.add_argument("--also", type=literal, metavar="png,nrrd,dicom", help="further formats of the masks")
+    sub.add_argument(
+        "--wet_nl", type=float, default=argparse.SUPPRESS, metavar="NL", help="the least fluid that is wet"
+    )
 
     sub = add(commands.export, "--model")
     sub.add_argument("--output_dir", type=Path, metavar="OUT", help="default: RUN/models, or ./starter_model")

@@ -92,9 +92,10 @@ class Measurements:
             self.fovea = find_fovea(volume, surfaces, self.thickness, self.heights.sum(axis=0))
             if self.fovea and self.fovea.is_found:
                 self.centre = "found"
-        self.en_face = EnFace.of(volume)
+        self.en_face, self._origin = EnFace.of(volume), (0.0, 0.0)
         if self.en_face and self._used_fovea:
-            self.en_face = self.en_face.moved_to(*self.en_face.place(self._used_fovea.ascan, self._used_fovea.bscan))
+            self._origin = self.en_face.place(self._used_fovea.ascan, self._used_fovea.bscan)
+            self.en_face = self.en_face.moved_to(*self._origin)
 
     def of_scan(self) -> dict[str, Any]:
         """What all classes share, by column. What cannot be measured is absent or None, never zero."""
@@ -152,6 +153,7 @@ class Measurements:
             "bscans": self.areas.shape[1],
             "laterality": self.sides.laterality,
             "first_bscan": self.sides.first_bscan,
+            "turned": self.volume.turned,
             **self._fovea_figures(),
         }
         if fluid := [index for index, name in enumerate(self.class_names) if is_fluid(name)]:
@@ -162,6 +164,7 @@ class Measurements:
         if self.en_face:
             ascan, bscan = self.en_face.indices(0, 0)
             figures |= {"centre": self.centre, "centre_ascan": rounded(ascan), "centre_bscan": rounded(bscan)}
+            figures["scan_centre_mm"] = [-place for place in self._origin]
             figures |= dict(zip(_COVERAGE_COLUMNS, self._shares.values(), strict=True))
         if self.en_face and self.thickness is not None:
             means = field_means(self.thickness, self._grid, self._coverage)

@@ -40,10 +40,10 @@ def read(path: Path, label: bool) -> FileImage:
     with decoding():
         array = _pixels(path, header, (count, rows, columns), label)
 
-    measures = (_groups(header, "PixelMeasuresSequence") or [header])[0]
+    measures = (functional_groups(header, "PixelMeasuresSequence") or [header])[0]
     axial, lateral = (float(step) for step in measures.get("PixelSpacing") or header.get("PixelSpacing") or (0, 0))
     layout, gap, notes = _slow_axis(header, measures, count, lateral * columns)
-    anatomy = (_groups(header, "FrameAnatomySequence") or [header])[0]
+    anatomy = (functional_groups(header, "FrameAnatomySequence") or [header])[0]
     eye = header.get("ImageLaterality") or anatomy.get("FrameLaterality") or header.get("Laterality")
     return FileImage(
         array.T,
@@ -56,7 +56,7 @@ def read(path: Path, label: bool) -> FileImage:
     )
 
 
-def _groups(header: Any, name: str) -> list[Any]:
+def functional_groups(header: Any, name: str) -> list[Any]:
     """The items of a functional group: one per frame, or the shared one."""
     for groups in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
         if items := [group.get(name)[0] for group in header.get(groups) or [] if group.get(name)]:
@@ -99,7 +99,7 @@ def _check_native_length(path: Path, header: Any, shape: tuple[int, int, int]) -
 
 def _slow_axis(header: Any, measures: Any, count: int, width: float) -> tuple[Layout, float | None, tuple[str, ...]]:
     """The layout, the mean gap in mm from the best source that the file has, and a note if that is a weak one."""
-    locations = _groups(header, "OphthalmicFrameLocationSequence")
+    locations = functional_groups(header, "OphthalmicFrameLocationSequence")
     paths = [place.get("ReferenceCoordinates") or [] for place in locations]
     if any(place.get("OphthalmicImageOrientation") == "NONLINEAR" for place in locations):
         return Layout("circle"), None, ()
@@ -110,14 +110,14 @@ def _slow_axis(header: Any, measures: Any, count: int, width: float) -> tuple[La
         layout = layout_from_lines(lines)
         if layout.gap:
             traced = layout.gap * width / float(np.linalg.norm(lines[0, 1] - lines[0, 0]))
-    planes = [plane.get("ImageOrientationPatient") for plane in _groups(header, "PlaneOrientationSequence")]
+    planes = [plane.get("ImageOrientationPatient") for plane in functional_groups(header, "PlaneOrientationSequence")]
     normals = [np.cross(*np.array(plane, dtype=float).reshape(2, 3)) for plane in planes if plane]
     if any(abs(normal @ normals[0]) < 0.98 for normal in normals[1:]):
         layout = Layout("radial")
     if layout.pattern != "raster" or count == 1:
         return layout, None, ()
 
-    places = [place.get("ImagePositionPatient") for place in _groups(header, "PlanePositionSequence")]
+    places = [place.get("ImagePositionPatient") for place in functional_groups(header, "PlanePositionSequence")]
     if len(places) == count and all(places) and np.ptp(positions := np.array(places, dtype=float), axis=0).any():
         # Without a usable normal, the slow axis is the direction in which the frames spread most.
         normal = normals[0] if normals and np.ptp(positions @ normals[0]) else _spread(positions)

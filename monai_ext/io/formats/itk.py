@@ -83,7 +83,7 @@ def viewer_grid(path: Path, image_io: str = "") -> FileGrid | None:
     return FileGrid(affine) if np.isfinite(affine).all() and np.linalg.det(affine) else None
 
 
-def write(array: np.ndarray, affine: np.ndarray, path: Path) -> None:
+def write(array: np.ndarray, affine: np.ndarray, path: Path, fields: dict[str, str] | None = None) -> None:
     import SimpleITK as sitk
 
     lps = LPS_TO_RAS @ affine
@@ -92,6 +92,8 @@ def write(array: np.ndarray, affine: np.ndarray, path: Path) -> None:
     image.SetSpacing(spacing.tolist())
     image.SetOrigin(lps[:3, 3].tolist())
     image.SetDirection((lps[:3, :3] / spacing).ravel().tolist())
+    for key, text in (fields or {}).items():
+        image.SetMetaData(key, text)
     try:
         sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
     except RuntimeError as error:

@@ -16,7 +16,9 @@ from monai_ext.files import write_text
 from monai_ext.findings import Finding
 from monai_ext.io import discover
 from monai_ext.measure.eyes import Eye, find_eyes
+from monai_ext.measure.maps import ScanMaps
 from monai_ext.reports.predictions import page
+from monai_ext.reports.predictions.extras import parse_formats, save_extras
 from monai_ext.reports.predictions.mask_names import REGISTER, claim_names, read_names
 from monai_ext.reports.predictions.moves import find_moves
 from monai_ext.reports.predictions.own_files import RECORDS, digest_of, keeping_changes, locked, read_stored
@@ -24,6 +26,7 @@ from monai_ext.reports.predictions.picture_files import PICTURES_FOLDER
 from monai_ext.reports.predictions.records import Record, for_review, record_of, record_without_result
 from monai_ext.reports.predictions.stamps import content_stamp, file_stamp
 from monai_ext.reports.predictions.stored_scan import StoredScan
+from monai_ext.reports.predictions.study import CHANGES, Study, maps_path, open_visits
 from monai_ext.reports.predictions.tables import TABLES, write_tables
 from monai_ext.reports.predictions.to_label import first_to_label
 
@@ -46,6 +49,8 @@ class PredictionFolder:
             files or its mask have changed.
         fovea: as on the command line; see `find_eyes`.
         laterality: likewise.
+        visits: the table of a study; see `read_visits`.
+        also: further formats of the masks; see `parse_formats`.
 
     Attributes:
         skipped: why each file of the inputs that is no scan was left out.
@@ -61,9 +66,11 @@ class PredictionFolder:
         settings: Mapping[str, Any] | None = None,
         fovea: str | None = None,
         laterality: str | None = None,
+        visits: str | Path | None = None,
+        also: str | Sequence[str] | None = None,
     ) -> None:
         self.folder = Path(os.path.realpath(output_dir))
-        self._model = model
+        self._model, self._also = model, parse_formats(also)
         self.statuses: Counter[str] = Counter()
         self._inputs = {_absolute(path) for path in inputs} | {Path(os.path.realpath(path)) for path in inputs}
         self._refuse_other_files()
@@ -75,11 +82,12 @@ class PredictionFolder:
         if not self._given and not self.skipped:
             raise UserError(f"{', '.join(map(str, inputs))}: holds no OCT scan. See docs/formats.md for what is read.")
         scans = list(self._given)
-        self._eyes = find_eyes(scans, fovea, laterality)
         with locked(self.folder):
             self._names = claim_names(scans, find_moves(scans, read_names(self.folder), self.folder), self.folder)
+        self._visits = open_visits(visits, list(self._names), self.folder)
+        self._eyes = find_eyes(scans, fovea, laterality, self._visits.eyes)
         # Taken before any scan is read, so that a file which changes meanwhile is done again next time.
-        shared = (__version__, model["id"], settings)
+        shared = (__version__, model["id"], settings, self._also)
         self._stamps = {
             scan: json.dumps([shared, astuple(self._eyes[scan]), file_stamp(scan)], default=str) for scan in scans
         }
@@ -91,6 +99,7 @@ class PredictionFolder:
             stored = self._stored(scan)
             record = stored.result()
             is_current = record.get("stamp") == self._stamps[scan] and record["mask_digest"] == digest_of(stored.mask)
+            is_current = is_current and all((self.folder / file).exists() for file in record["files"])
             if is_current and record["mask_digest"] and page.has_pictures(self.folder, stored.name):
                 stored.clear_failure()
             else:
@@ -115,7 +124,8 @@ class PredictionFolder:
         stored = self._stored(scan)
         record = record_of(prediction, self._model) | {"stamp": self._stamps[scan], "content": content_stamp(scan)}
         page.save_pictures(prediction, self.folder, stored.name)
-        stored.save(prediction, record)
+        ScanMaps.of(prediction.measurements).save(maps_path(self.folder, stored.name))
+        stored.save(prediction, save_extras(prediction, record, self.folder, stored.name, self._also))
 
     def fail(self, scan: Path, message: str) -> None:
         """Record why `scan` got no result. An earlier one stays, and the next batch tries again."""
@@ -141,8 +151,11 @@ class PredictionFolder:
 
             self.statuses = Counter(record["status"] for record in records())
             to_label = first_to_label(records())
-            with keeping_changes((self.folder / name for name in SUMMARIES), self.folder / RECORDS / "summaries.json"):
-                write_tables(self.folder, records, to_label)
+            study = Study(self.folder, self._visits, records)
+            summaries = (*SUMMARIES, CHANGES) if self._visits else SUMMARIES
+            with keeping_changes((self.folder / name for name in summaries), self.folder / RECORDS / "summaries.json"):
+                write_tables(self.folder, records, to_label, self._visits)
+                study.write_changes()
                 page.write_report(self.folder, records, to_label)
             if not self._given:
                 return ["None of the files is an OCT scan that can be read. See docs/formats.md for what is."]
@@ -207,7 +220,7 @@ class PredictionFolder:
             return False
         top = path.relative_to(self.folder).parts[0]
         of_scan = re.fullmatch(r"(.+)_(seg|surfaces)\b.*", top)
-        return re.sub(r"\.kept\d+", "", top) in (*SUMMARIES, RECORDS, PICTURES_FOLDER) or bool(
+        return re.sub(r"\.kept\d+", "", top) in (*SUMMARIES, CHANGES, RECORDS, PICTURES_FOLDER) or bool(
             of_scan and of_scan[1] in names
         )
 

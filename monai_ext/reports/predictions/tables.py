@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from monai_ext.measure import measurements
+from monai_ext.measure.visits import Visits
 from monai_ext.reports.predictions.records import Record, Records, has_result
 from monai_ext.reports.tables import write_csv
 
@@ -25,11 +26,11 @@ LABEL_COLUMNS = ("image", "bscan", "doubt", "doubtful_mm2", "mask")
 TABLES = ("scans.csv", "volumes.csv", "areas.csv", "to_label.csv")
 
 
-def write_tables(folder: Path, records: Records, to_label: Sequence[Record]) -> None:
-    write_csv(folder / "to_label.csv", LABEL_COLUMNS, to_label)
-    write_csv(folder / "scans.csv", SCAN_COLUMNS, _scan_rows(records))
-    write_csv(folder / "volumes.csv", VOLUME_COLUMNS, _class_rows(records))
-    write_csv(folder / "areas.csv", AREA_COLUMNS, _area_rows(records))
+def write_tables(folder: Path, records: Records, to_label: Sequence[Record], visits: Visits) -> None:
+    write_csv(folder / "to_label.csv", *visits.join(LABEL_COLUMNS, to_label))
+    write_csv(folder / "scans.csv", *visits.join(SCAN_COLUMNS, _scan_rows(records)))
+    write_csv(folder / "volumes.csv", *visits.join(VOLUME_COLUMNS, _class_rows(records)))
+    write_csv(folder / "areas.csv", *visits.join(AREA_COLUMNS, _area_rows(records)))
 
 
 def _scan_rows(records: Records) -> Iterator[Record]:
