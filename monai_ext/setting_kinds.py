@@ -48,13 +48,15 @@ PIXEL = Kind("a size in mm from 0.001 to 0.1", lambda value: _is_number(value) a
 SWITCH = Kind("True or False, with a capital letter", lambda value: type(value) is bool)
 COMPONENT = Kind("null, a component or a reference such as @heads::c_pool", lambda value: value is None)
 PATH = Kind("a path without # that does not read as a number; put ./ in front, or use the segclr-oct command", _is_path)
+ANY = Kind("anything", lambda value: True)
 TEXT = Kind("text", lambda value: True, is_text=True)
 PRECISION = Kind("auto, float32 or bfloat16", lambda value: value in ("auto", "float32", "bfloat16"), is_text=True)
 
 LOCAL = {
     **dict.fromkeys(["datalist", "dataset_dir", "output_dir", "bundle_root", "cache_dir", "mlflow_dir"], PATH),
     **dict.fromkeys(["device", "mlflow_experiment", "mlflow_parent"], TEXT),
-    **dict.fromkeys(["compile", "mlflow", "mlflow_remote_pictures"], SWITCH),
+    **dict.fromkeys(["allow_blind", "compile", "mlflow", "mlflow_remote_pictures"], SWITCH),
+    **dict.fromkeys(["inputs", "spacing"], ANY),
     "workers": INDEX,
 }
 """The settings that say where a run happens, not what it learns. They may change when it continues."""
@@ -63,14 +65,15 @@ KINDS = {
     **LOCAL,
     **dict.fromkeys(["model", "init_from", "visits"], PATH),
     **dict.fromkeys(["section", "also", "fovea", "laterality"], TEXT),
-    **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size"], COUNT),
+    **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size", "patch"], COUNT),
     **dict.fromkeys(["learning_rate", "supervised_weight", "temperature", "wet_nl", "wet_mm2"], POSITIVE),
     **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),
-    **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob"], SHARE),
+    **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob", "class_prob"], SHARE),
     **dict.fromkeys(["pretrain_share", "average_decay", "dropout"], PROPER_SHARE),
-    **dict.fromkeys(["use_unlabeled", "use_target_labels"], SWITCH),
+    **dict.fromkeys(["from_starter", "use_target_labels"], SWITCH),
     **dict.fromkeys(["head", "predictor", "contrastive_loss"], COMPONENT),
-    "seed": INDEX,
+    **dict.fromkeys(["seed", "simulated_batch_size"], INDEX),
+    "use_unlabeled": Kind(f"auto, {SWITCH.wanted}", lambda value: value == "auto" or SWITCH.fits(value)),
     "view_size": _list_of(COUNT, 2, 2),
     "pixel_mm": _list_of(PIXEL, 2, 2),
     "channels": _list_of(COUNT, 2, 8),

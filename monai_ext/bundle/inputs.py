@@ -1,11 +1,9 @@
 """From the settings of the three configs to the data that each works on."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from monai.utils import ensure_tuple
-from torch import nn
 
 from monai_ext.classes import Classes
 from monai_ext.data.datalist import load_datalist
@@ -15,48 +13,10 @@ from monai_ext.errors import UserError
 from monai_ext.ranks import from_first_rank
 from monai_ext.reports.predictions import PredictionFolder
 from monai_ext.runs.model import Model
-from monai_ext.transforms import RetinaView
 
 
 def open_datalist(folder: str | Path, datalist: str | Path | None) -> DataList | None:
     return None if datalist is None else load_datalist(Path(folder, datalist))
-
-
-def classes_of(datalist: DataList | None, bundle_root: str | Path) -> Classes:
-    """The data list's classes. Without one they are the bundle's own, so that its network can be built alone."""
-    return datalist.classes if datalist else Model(bundle_root).classes
-
-
-def training_data(
-    datalist: DataList | None, *, label_share: float, use_unlabeled: bool, use_target_labels: bool
-) -> DataList:
-    """The sections that a run reads. With `use_target_labels`, it is the upper bound: `target_training` alone."""
-    if datalist is None:
-        raise UserError("--datalist is missing.")
-    if use_target_labels:
-        if not datalist.target_training:
-            raise UserError(f"{datalist.path}: an upper bound needs labelled target scans in target_training.")
-        datalist = replace(datalist, training=datalist.target_training, validation=())
-    datalist = for_training(datalist, label_share=label_share)
-    if use_unlabeled and not datalist.unlabeled:
-        raise UserError(
-            f"{datalist.path}: the unlabeled section is empty. List scans of the target device in it, or train "
-            "without any by --use_unlabeled False."
-        )
-    return datalist if use_unlabeled else replace(datalist, unlabeled=())
-
-
-def start_from(network: nn.Module, run: str | Path | None, classes: Classes, view: RetinaView) -> nn.Module:
-    """`network`, with the weights of an earlier run if one is given."""
-    if run is None:
-        return network
-    model = Model(run)
-    _require_same_classes(model, classes, "The data list")
-    if model.view.pixel_mm != view.pixel_mm:
-        raise UserError(
-            f"{run}: was trained with pixel_mm {list(model.view.pixel_mm)}. Use the same, to start from it."
-        )
-    return model.load_into(network)
 
 
 def input_paths(folder: str | Path, inputs: Any) -> list[Path]:

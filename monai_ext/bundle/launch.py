@@ -13,11 +13,16 @@ from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS, DEFAULT_RECIPE, recipe_files
 
 
-def train(datalist: Path, output_dir: Path, recipe: str = DEFAULT_RECIPE, **settings: Any) -> None:
-    """Train into a run folder, or continue the run in it."""
+def train(datalist: Path | None, output_dir: Path, recipe: str = DEFAULT_RECIPE, **settings: Any) -> None:
+    """Train into a run folder, or continue the run in it. The recipes `starter` and `adapt` need no data list."""
     several = [CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else []
     files = [CONFIGS / "train.json", *recipe_files(recipe), *several]
-    run_configs(files, {"datalist": Path(datalist), "output_dir": Path(output_dir), **settings})
+    run_configs(files, {"datalist": datalist and Path(datalist), "output_dir": Path(output_dir), **settings})
+
+
+def adapt(inputs: Sequence[Path], output_dir: Path, **settings: Any) -> None:
+    """Fit the starter model, or the run `init_from`, to unlabelled scans."""
+    train(None, output_dir, "adapt", inputs=tuple(map(Path, inputs)), **settings)
 
 
 def evaluate(datalist: Path, model: Path, output_dir: Path, **settings: Any) -> None:

@@ -82,11 +82,17 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add(commands.check, "--datalist")
     sub.add_argument("--output_dir", type=Path, metavar="OUT", help="also write a page with sample B-scans here")
 
-    sub = add(commands.train, "--datalist", "--output_dir", settings=True)
+    sub = add(commands.train, "--output_dir", settings=True)
+    sub.add_argument("--datalist", type=Path, metavar="LIST", help=required["--datalist"][1])
     names = ", ".join(recipe_names())
     sub.add_argument("--recipe", type=recipe, default=DEFAULT_RECIPE, metavar="NAME", help=f"joined by +, of: {names}")
     sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
     sub.add_argument("--epochs", type=int, default=argparse.SUPPRESS, metavar="N")
+
+    sub = add(commands.adapt, "--output_dir", settings=True)
+    sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
+    sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
+    sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
 
     sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
     sub.add_argument("--section", type=literal, default="test", help="the data list's section to score; default: test")

@@ -45,6 +45,14 @@ def train(**arguments: Any) -> None:
     launch.train(**arguments)
 
 
+def adapt(**arguments: Any) -> None:
+    """Fit the starter model to your own scans, without labels."""
+    start_up()
+    from monai_ext.bundle import launch
+
+    launch.adapt(**arguments)
+
+
 def evaluate(**arguments: Any) -> None:
     """Score a model by Dice and UVD on labelled scans."""
     start_up(without=EXTRAS)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.run_folder import is_finished
 from monai_ext.data.datalist import load_datalist
+from monai_ext.runs.record import is_finished
 from monai_ext.simulation.phantom import write_phantom
 
 EPOCHS = 5

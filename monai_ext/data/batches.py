@@ -4,7 +4,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,20 +17,31 @@ from monai_ext.ranks import rank
 WORKER_GRACE_SECONDS = 60
 
 
-def step_seeds(seed: int, step: int) -> list[int]:
-    """Four independent seeds for one step of this rank: for the batch, its crops, its augmentation and dropout."""
-    return np.random.SeedSequence([seed, rank(), step]).generate_state(4).tolist()
+class Simulator(Protocol):
+    """A source of labelled views that need no further augmentation, such as `simulation.SimulatedBands`."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Any, Any]:
+        """(count, 1, H, W) uint8 images and their labels, which follow from `rng` alone."""
+
+
+def step_seeds(seed: int, step: int, of_rank: int | None = None) -> list[int]:
+    """Four independent seeds for one step of a rank: for the batch, its crops, its augmentation and dropout."""
+    return np.random.SeedSequence([seed, rank() if of_rank is None else of_rank, step]).generate_state(4).tolist()
 
 
 class StepDataset(Dataset):
-    """Item i is the batch of step i: labelled B-scans and unlabelled ones, each part from a single domain.
+    """Item i is the batch of step i: labelled, unlabelled and simulated B-scans, of those that there are.
 
-    Domains take turns. Within one, a scan is drawn uniformly and then one of its graded B-scans, so that a dense scan
-    counts no more than a sparse one. A batch holds (N, 1, H, W) uint8 tensors: `image`, `label` and `image_pair`, and
-    with unlabelled scans `target` and `target_pair`.
+    Each part is from a single domain, and domains take turns. Within one, a scan is drawn uniformly and then one of its
+    graded B-scans, so that a dense scan counts no more than a sparse one. A batch holds (N, 1, H, W) uint8 tensors:
+    `image`, `label` and `image_pair`; `target` and `target_pair`; `simulated` and `simulated_label`. Unless every label
+    grades every output, it also holds `graded`: (N, class), whether a label marks that class.
 
     Args:
         transform: turns a scan's `image`, `label`, `bscan` and `bscan_spacing` into `image`, `label` and `image_pair`.
+        class_prob: the probability that a class is drawn first, uniformly, and then a scan and a B-scan that hold it.
+            The transform gets it as `focus`. A rare class is then seen in most steps.
+        outputs: how many the network has, if more than there are classes.
     """
 
     def __init__(
@@ -42,24 +53,40 @@ class StepDataset(Dataset):
         batch_size: int,
         target_batch_size: int,
         seed: int,
+        simulator: Simulator | None = None,
+        simulated_batch_size: int = 0,
+        class_prob: float = 0.0,
+        outputs: int = 0,
     ) -> None:
-        self.labelled = _by_domain([scan for scan in labelled if scan.summary.graded_bscans])
+        self.labelled = _by_domain([scan for scan in labelled if scan.graded_bscans])
         self.unlabelled = _by_domain(unlabelled)
         self.transform = transform
         self.batch_size = batch_size
         self.target_batch_size = target_batch_size
         self.seed = seed
+        self.simulator = simulator
+        self.simulated_batch_size = simulated_batch_size
+        self.class_prob = class_prob
+        self.partly_graded = any(len(scan.graded) < outputs or not all(scan.graded[1:]) for scan in labelled)
+        self.rank = rank()  # a worker that is not forked knows no process group
 
     def __getitem__(self, step: int) -> dict[str, torch.Tensor]:
-        batch_seed, crop_seed, *_ = step_seeds(self.seed, step)
+        batch_seed, crop_seed, *_ = step_seeds(self.seed, step, self.rank)
         random = np.random.default_rng(batch_seed)
         self.transform.set_random_state(crop_seed)
-        turn, source = divmod(step, len(self.labelled))
-        samples = self._draw(self.labelled[source], self.batch_size, random)
-        batch = {key: _stack(samples, key) for key in ("image", "label", "image_pair")}
+        turn, source = divmod(step, len(self.labelled) or 1)
+        batch: dict[str, torch.Tensor] = {}
+        if self.labelled:
+            samples = self._draw(self.labelled[source], self.batch_size, random)
+            batch |= {key: _stack(samples, key) for key in ("image", "label", "image_pair")}
+            if self.partly_graded:
+                batch["graded"] = _stack(samples, "graded")
         if self.unlabelled:
             samples = self._draw(self.unlabelled[turn % len(self.unlabelled)], self.target_batch_size, random)
             batch |= {"target": _stack(samples, "image"), "target_pair": _stack(samples, "image_pair")}
+        if self.simulator is not None and self.simulated_batch_size:
+            images, labels = self.simulator.draw(self.simulated_batch_size, random)
+            batch |= {"simulated": torch.as_tensor(images), "simulated_label": torch.as_tensor(labels)}
         return batch
 
     def _draw(self, scans: list[CachedScan], size: int, random: np.random.Generator) -> list[dict[str, Any]]:
@@ -67,11 +94,26 @@ class StepDataset(Dataset):
         # Without repeats while scans last: two B-scans of one eye make a poor negative pair.
         for index in np.resize(random.choice(len(scans), min(size, len(scans)), replace=False), size):
             scan = scans[index]
-            sample: dict[str, Any] = {"image": scan.images, "bscan_spacing": scan.summary.spacing.bscan}
+            sample: dict[str, Any] = {}
             if scan.labels is not None:
-                sample |= {"label": scan.labels, "bscan": random.choice(scan.summary.graded_bscans)}
-            samples.append(self.transform(sample))
+                scan, sample = self._choose_labelled(scan, scans, random)
+            samples.append(self.transform(sample | {"image": scan.images, "bscan_spacing": scan.summary.spacing.bscan}))
         return samples
+
+    def _choose_labelled(
+        self, scan: CachedScan, scans: list[CachedScan], random: np.random.Generator
+    ) -> tuple[CachedScan, dict[str, Any]]:
+        """A B-scan of `scan`, or by `class_prob` one of any of `scans` that holds a random class."""
+        focus, bscans = None, scan.graded_bscans
+        if self.class_prob and random.random() < self.class_prob:
+            classes = sorted({index for other in scans for index in other.bscans_by_class})
+            if classes:
+                focus = int(random.choice(classes))
+                holders = [other for other in scans if focus in other.bscans_by_class]
+                scan = holders[random.integers(len(holders))]
+                bscans = scan.bscans_by_class[focus]
+        sample = {"label": scan.labels, "bscan": random.choice(bscans), "graded": np.array(scan.graded), "focus": focus}
+        return scan, sample
 
 
 class StepLoader:

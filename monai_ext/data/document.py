@@ -6,6 +6,7 @@ Tables and folder layouts are first rewritten as such a document, so every form 
 import difflib
 import math
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -14,7 +15,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from monai_ext.classes import Classes
+from monai_ext.classes import Classes, match_names
 from monai_ext.data.cases import find_values
 from monai_ext.data.entries import SECTIONS, DataList, Entry
 from monai_ext.data.labels import labels_from_values, parse_labels
@@ -85,7 +86,7 @@ def parse_document(document: Document, path: Path, folder: Path) -> tuple[DataLi
             if values or not problems:
                 classes, ignore = parse_labels(labels_from_values(values))
     datalist = DataList(path, classes, ignore, **sections)
-    return datalist, problems + [f"{path}: {problem}" for problem in _repeats(datalist)]
+    return datalist, problems + [f"{path}: {problem}" for problem in (*_repeats(datalist), *_unknown_graded(datalist))]
 
 
 def suggest(word: str, known: Collection[str]) -> str:
@@ -138,6 +139,7 @@ def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry | None, l
         subject=optional("subject", _name, item.get("subject")) or "",
         domain=optional("domain", _name, item.get("domain")) or "",
         spacing=optional("spacing", _spacing, item.get("spacing")),
+        graded=optional("graded", _class_names, item.get("graded")) or (),
     )
     return entry if entry.image else None, faults
 
@@ -161,6 +163,19 @@ def _name(value: Any) -> str:
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in str(value).strip()):
         raise UserError(f"{value!r} holds a control character. Remove it.")
     return str(value).strip()
+
+
+def _class_names(value: Any) -> tuple[str, ...]:
+    """From a list, or from a table's cell such as `IRF, SRF`."""
+    names = value if isinstance(value, list) else re.split(r"[,;|]", _name(value))
+    return tuple(dict.fromkeys(filter(None, map(_name, names))))
+
+
+def _unknown_graded(datalist: DataList) -> Iterator[str]:
+    known = datalist.classes.names[1:]
+    for name in dict.fromkeys(name for _, entry in datalist.entries() for name in entry.graded):
+        if known and match_names([name], known) == [None]:
+            yield f"graded names {name!r}, which is no class of the list. {suggest(name, known)}"
 
 
 def _folded(name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from monai_ext.classes import Classes
+from monai_ext.classes import Classes, match_names
 from monai_ext.files import write_text
 
 SECTIONS = ("training", "validation", "unlabeled", "test", "target_training")
@@ -25,6 +25,7 @@ class Entry:
         subject: the unit of splitting, usually the patient.
         domain: usually the device.
         spacing: (lateral, axial[, B-scan]) in mm; it fills in what the file does not state.
+        graded: the names of the classes that its masks mark, if not all. Others may lie in their background.
     """
 
     image: Path
@@ -33,6 +34,7 @@ class Entry:
     subject: str = ""
     domain: str = "source"
     spacing: tuple[float, ...] | None = None
+    graded: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ class DataList:
         """Every entry with the name of its section."""
         return ((section, entry) for section in SECTIONS for entry in getattr(self, section))
 
+    def graded_classes(self, entry: Entry) -> list[int]:
+        """The indices of the foreground classes that an entry's masks mark."""
+        if not entry.graded:
+            return list(self.classes.foreground)
+        return sorted(index for index in match_names(entry.graded, self.classes.names) if index)
+
     def save(self, path: str | Path) -> None:
         """Write Decathlon JSON. Paths below the file's folder are relative, so that the folder can be moved."""
         folder = Path(path).parent.resolve()
@@ -81,5 +89,6 @@ def _as_json(entry: Entry, folder: Path) -> dict[str, Any]:
         "subject": entry.subject,
         "domain": entry.domain,
         "spacing": entry.spacing,
+        "graded": entry.graded,
     }
     return {key: value for key, value in fields.items() if value}

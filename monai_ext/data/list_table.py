@@ -15,6 +15,7 @@ COLUMNS = {
     **IMAGE_NAMES,
     **dict.fromkeys(("label", "labels", "mask", "masks", "labelpath", "maskpath"), "label"),
     **dict.fromkeys(("otherlabels", "otherlabel"), "other_labels"),
+    **dict.fromkeys(("graded", "gradedclasses"), "graded"),
     **dict.fromkeys(("section", "split", "set", "subset", "partition"), "section"),
     **SUBJECT_NAMES,
     **dict.fromkeys(("domain", "device", "vendor"), "domain"),

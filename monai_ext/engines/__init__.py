@@ -5,7 +5,7 @@ from monai_ext.engines.inferer import RetinaInferer
 from monai_ext.engines.prediction import Prediction
 from monai_ext.engines.segmenter import ReadAhead, ScanDataset, ScanSegmenter
 from monai_ext.engines.trainer import SemiSupervisedTrainer
-from monai_ext.engines.validator import BandValidator
+from monai_ext.engines.validator import BandValidator, simulated_validation
 
 __all__ = [
     "BandValidator",
@@ -18,4 +18,5 @@ __all__ = [
     "join_process_group",
     "keep_freed_memory",
     "set_up_device",
+    "simulated_validation",
 ]

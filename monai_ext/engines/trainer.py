@@ -1,6 +1,8 @@
 """The semi-supervised trainer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import torch
@@ -10,33 +12,40 @@ from monai.transforms import Compose
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from monai_ext.classes import OUTSIDE
 from monai_ext.data.batches import StepLoader, step_seeds
-from monai_ext.engines.hardware import autocast
+from monai_ext.engines.hardware import autocast, kernels
 from monai_ext.errors import UserError
-from monai_ext.losses import JointLoss, SimSiamLoss
+from monai_ext.losses import Needs, Results, WeightedSum
 from monai_ext.networks import SegCLRNet, WeightAverage
 from monai_ext.ranks import average_buffers, world_size
 from monai_ext.transforms.pairs import pair_key
 
-DOMAINS = {"image": "source", "target": "target"}
+Tensors = dict[str, torch.Tensor]
+
+LABEL_KEYS = {"image": "label", "target": "target_label", "simulated": "simulated_label"}
+"""The parts of a batch, with the key of each one's labels."""
+VIEWS = (*LABEL_KEYS, *map(pair_key, LABEL_KEYS))
 
 
 class SemiSupervisedTrainer(Trainer):
-    """Trains a `SegCLRNet` on labelled source and unlabelled target B-scans. It fires MONAI's usual events.
+    """Trains a `SegCLRNet` on labelled, unlabelled and simulated B-scans. It fires MONAI's usual events.
 
-    A batch holds `image` and `label`, and may hold `target`, `image_pair` and `target_pair`: (N, 1, H, W), as uint8
-    or from 0 to 1. A view that no active loss term needs is not computed, and a view that only the contrastive loss
-    needs passes through the encoder alone. `state.output[0]` holds `loss` and its terms, as tensors on the device;
-    it is a list because MONAI's `from_engine` expects one.
+    A batch holds any of `image` with `label`, `target`, and `simulated` with `simulated_label`, and may hold second
+    views such as `image_pair`: (N, 1, H, W), as uint8 or from 0 to 1. It may also hold `graded`; see `Results`.
+    Only what the active loss terms need is computed. `state.output[0]` holds `loss` and its terms, as tensors on the
+    device; it is a list because MONAI's `from_engine` expects one.
 
     Args:
         pairing: makes both views of each B-scan, on the device.
         appearance: changes grey levels afterwards. The teacher has labelled the target by then, as `target_label`;
             `reference` is the target as it was loaded.
         average: follows the UNet's weights, and labels the target as its teacher.
-        pretrain_share: the share of the steps, at the start, that use the contrastive loss alone. The rest then
-            fine-tune without it, from a fresh optimizer. With 0, the losses are trained jointly.
-        teacher_start: the share of the steps after which the teacher's term counts.
+        anchor: a frozen network whose last outputs are the vitreous and the choroid. It marks those in the teacher's
+            labels, since a network that teaches itself lets Bruch's membrane drift.
+        pretrain_share: the share of the steps, at the start, that use only the terms without labels. The rest then
+            fine-tune without those, from a fresh optimizer. With 0, all terms are trained jointly.
+        teacher_start: the share of the steps after which the target has labels.
         lr_scheduler: steps once an iteration.
         precision: "auto", "float32" or "bfloat16".
         compile: use `torch.compile` on CUDA. It pays for large views and long runs, and never on a CPU.
@@ -47,15 +56,16 @@ class SemiSupervisedTrainer(Trainer):
         *,
         device: torch.device | str,
         max_epochs: int,
-        train_data_loader: Iterable[dict[str, torch.Tensor]],
+        train_data_loader: Iterable[Tensors],
         network: SegCLRNet,
         optimizer: torch.optim.Optimizer,
-        loss_function: JointLoss,
+        loss_function: WeightedSum,
         epoch_length: int | None = None,
         inferer: Inferer | None = None,
         pairing: Compose | None = None,
         appearance: Compose | None = None,
         average: WeightAverage | None = None,
+        anchor: nn.Module | None = None,
         pretrain_share: float = 0.0,
         teacher_start: float = 0.0,
         lr_scheduler: torch.optim.lr_scheduler.LRScheduler | None = None,
@@ -64,20 +74,22 @@ class SemiSupervisedTrainer(Trainer):
         seed: int = 0,
         train_handlers: Sequence[Any] = (),
     ) -> None:
-        if loss_function.contrastive is None and pretrain_share:
+        if pretrain_share and all(needs.labels for needs in loss_function.needs(LABEL_KEYS).values()):
             raise UserError("pretrain_share needs a contrastive loss. Start from the recipe simclr or simsiam.")
-        if loss_function.contrastive is not None and network.head is None:
-            raise UserError("A contrastive loss needs a projection head. Set head, for instance to @heads::c_ch.")
-        if isinstance(loss_function.contrastive, SimSiamLoss) != (network.predictor is not None):
-            raise UserError("SimSiam's loss needs a predictor, and no other loss takes one. Set both or neither.")
+        for term in loss_function.terms.values():
+            term.check(network)
         device = torch.device(device)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizer = optimizer
-        self.loss_function = loss_function
+        self.loss_function = loss_function.to(device)
         self.inferer: Callable[..., Any] = inferer or SimpleInferer()
-        self.augmentation = (pairing or Compose(), appearance or Compose())
+        self.pairing = pairing or Compose()
+        self.appearance = appearance or Compose()
         self.average = average or WeightAverage(network=network.unet, decay=0.0)
         self.average.to(device, memory_format=torch.channels_last).follow(network.unet)  # type: ignore[call-overload]
+        self.anchor = anchor
+        if anchor is not None:
+            anchor.requires_grad_(False).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.pretrain_share = pretrain_share
         self.teacher_start = teacher_start
         self.lr_scheduler = lr_scheduler
@@ -108,6 +120,8 @@ class SemiSupervisedTrainer(Trainer):
     def _parts(self) -> dict[str, Any]:
         handlers = [handler for handler in self.handlers if getattr(handler, "checkpointed", False)]
         parts = [self.network, self.average, self.optimizer, self.lr_scheduler, *handlers]
+        if self.loss_function.state_dict():
+            parts.append(self.loss_function)
         return {type(part).__name__: part for part in parts if part is not None}
 
     def run(self) -> None:  # type: ignore[override]
@@ -115,8 +129,8 @@ class SemiSupervisedTrainer(Trainer):
             return  # Ignite would start over
         self._model: nn.Module = self.network.train()
         if world_size() > 1:
-            idle_head = self.network.head is not None and self.loss_function.contrastive is None
-            unused = idle_head or self.pretrain_steps > 0
+            projects = any(needs.projections for needs in self.loss_function.needs(LABEL_KEYS).values())
+            unused = (self.network.head is not None and not projects) or self.pretrain_steps > 0
             self._model = DistributedDataParallel(self.network, find_unused_parameters=unused)
         if self.compile:
             self._model = torch.compile(self._model, dynamic=False)  # type: ignore[assignment]
@@ -124,82 +138,114 @@ class SemiSupervisedTrainer(Trainer):
             self.data_loader.seek(self.state.iteration)
         super().run()
 
-    def _iteration(self, engine: Any, batchdata: dict[str, torch.Tensor]) -> Any:
-        # Searching for the best kernels pays for views of one size, but not for the varying bands of validation.
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            return self._step(batchdata)
-
-    def _step(self, batchdata: dict[str, torch.Tensor]) -> Any:
+    def _iteration(self, engine: Any, batchdata: Tensors) -> Any:
         step = self.state.iteration - 1
-        supervise = step >= self.pretrain_steps
-        contrast = self.loss_function.contrastive is not None and not (supervise and self.pretrain_steps)
-        teach = supervise and "target" in batchdata and self.loss_function.teacher_weight > 0
-        teach = teach and step >= self.teacher_start * self.total_steps
+        active = self._active_terms(batchdata, step)
+        needs = reduce(or_, active.values())
+        self.state.output = [{}]
+        with kernels(self.state.device, self.precision, search=True):
+            self._seed(step)
+            views = self._make_views(batchdata, needs)
+            results = self._forward(views, needs)
+            self.fire_event(IterationEvents.FORWARD_COMPLETED)
+
+            losses = self.loss_function(results, active)
+            self.state.output = [{name: value.detach() for name, value in losses.items()}]
+            self.fire_event(IterationEvents.LOSS_COMPLETED)
+
+            self.optimizer.zero_grad()
+            losses["loss"].backward()
+            self.fire_event(IterationEvents.BACKWARD_COMPLETED)
+
+            self._update(step)
+            self.fire_event(IterationEvents.MODEL_COMPLETED)
+        return self.state.output
+
+    def _active_terms(self, batch: Tensors, step: int) -> dict[str, Needs]:
+        """The loss terms that count in this step, and what each needs."""
+        terms = self.loss_function.needs([part for part in LABEL_KEYS if part in batch])
+        if step < self.pretrain_steps:
+            terms = {name: needs for name, needs in terms.items() if not needs.labels}
+        elif self.pretrain_steps:
+            terms = {name: needs for name, needs in terms.items() if needs.labels}
+        if step < self.teacher_start * self.total_steps:
+            terms = {name: needs for name, needs in terms.items() if "target" not in needs.labels}
+        if not terms:
+            raise UserError(f"No loss term has anything to train on in step {step + 1}. Check the terms' weights.")
+        return terms
+
+    def _seed(self, step: int) -> None:
+        """Make every draw a function of the step, so that a run that is continued repeats them."""
+        *_, augment_seed, dropout_seed = step_seeds(self.seed, step)
+        _generator(self.state.device).manual_seed(dropout_seed)
+        self.pairing.set_random_state(augment_seed)
+        self.appearance.set_random_state(augment_seed + 1)
+
+    def _make_views(self, batch: Tensors, needs: Needs) -> Tensors:
+        """The augmented views that are needed, and the batch's labels."""
+        wanted = _ordered([*needs.labels, *needs.logits, *needs.features, *needs.projections])
+        wanted += [key for key in (*LABEL_KEYS.values(), "graded") if key in batch]
+        paired = self.pairing({key: self._load(batch, key) for key in wanted if key in batch})
+        views = {key: paired[key] for key in wanted}
+        if "target" in batch:
+            views["reference"] = self._load(batch, "target")
+        if "target" in needs.labels:
+            views["target_label"] = self._teach(views["target"])
+        return self.appearance(views)
+
+    def _load(self, batch: Tensors, key: str) -> torch.Tensor:
+        tensor = batch[key].to(self.state.device, non_blocking=True)
+        return tensor / 255 if key in VIEWS and tensor.dtype == torch.uint8 else tensor
+
+    def _teach(self, images: torch.Tensor) -> torch.Tensor:
+        """The teacher's labels for unlabelled images."""
+        with autocast(self.state.device, self.precision):
+            logits = self.average(images)
+            if self.anchor is None:
+                return _winners(logits)
+            inside = logits.shape[1] - len(OUTSIDE)
+            anchored = _winners(self.anchor(images))
+            return torch.where(anchored >= inside, anchored, _winners(logits[:, :inside]))
+
+    def _forward(self, views: Tensors, needs: Needs) -> Results:
+        """All views to segment share one pass, so that batch norm treats them alike, as it will in use."""
+        segmented = _ordered([*needs.logits, *needs.features])
+        embedded = _ordered(set(needs.projections) - set(segmented))
+        with autocast(self.state.device, self.precision):
+            wanted = bool(needs.projections), bool(needs.features)
+            outputs = self.inferer(_join(views, segmented), self._model, _join(views, embedded), *wanted)
+        by_view = {
+            name: _split(joined, views, segmented if name in ("logits", "features") else segmented + embedded)
+            for name, joined in outputs.items()
+        }
+        labels = {view: views[LABEL_KEYS[view]] for view in needs.labels}
+        return Results(labels=labels, graded={"image": views["graded"]} if "graded" in views else {}, **by_view)
+
+    def _update(self, step: int) -> None:
         if step == self.pretrain_steps:
             self.optimizer.state.clear()
-
-        firsts = [key for key in DOMAINS if key in batchdata] if contrast or teach else ["image"]
-        seconds = [pair_key(key) for key in firsts] if contrast else []
-        views = self._views(batchdata, firsts + seconds, step, teach)
-        segmented = (firsts if teach else ["image"]) if supervise else []
-        embedded = (firsts + seconds)[len(segmented) :]
-        with autocast(self.state.device, self.precision):
-            outputs = self.inferer(_join(views, segmented), self._model, _join(views, embedded), contrast)
-        self.state.output = [{}]
-        self.fire_event(IterationEvents.FORWARD_COMPLETED)
-
-        logits = _split(outputs["logits"], views, segmented) if supervise else {}
-        vectors = [_split(outputs[k], views, firsts + seconds) for k in ("projections", "predictions") if k in outputs]
-        terms = self.loss_function(
-            source=(logits["image"], views["label"]) if supervise else None,
-            target=(logits["target"], views["target_label"]) if teach else None,
-            pairs={DOMAINS[k]: [v[view] for v in vectors for view in (k, pair_key(k))] for k in firsts if contrast},
-        )
-        self.state.output = [{name: term.detach() for name, term in terms.items()}]
-        self.fire_event(IterationEvents.LOSS_COMPLETED)
-
-        self.optimizer.zero_grad()
-        terms["loss"].backward()
-        self.fire_event(IterationEvents.BACKWARD_COMPLETED)
         self.optimizer.step()
         if self.lr_scheduler is not None:
             self.lr_scheduler.step()
         average_buffers(self.network)  # or each rank would teach and validate with a model of its own
         self.average.update(step)
-        self.fire_event(IterationEvents.MODEL_COMPLETED)
-        return self.state.output
-
-    def _views(
-        self, batch: dict[str, torch.Tensor], needed: list[str], step: int, teach: bool
-    ) -> dict[str, torch.Tensor]:
-        """The augmented views with `label` and, if the teacher is asked, its labels as `target_label`."""
-        *_, augment_seed, dropout_seed = step_seeds(self.seed, step)
-        _generator(self.state.device).manual_seed(dropout_seed)
-        pairing, appearance = self.augmentation
-        pairing.set_random_state(augment_seed)
-        appearance.set_random_state(augment_seed + 1)
-
-        loaded = {}
-        for key in batch.keys() & {"label", "target", *needed}:
-            tensor = batch[key].to(self.state.device, non_blocking=True)
-            loaded[key] = tensor / 255 if key != "label" and tensor.dtype == torch.uint8 else tensor
-        paired = pairing({key: loaded[key] for key in ("label", *needed) if key in loaded})
-        views = {key: paired[key] for key in ("label", *needed)}
-        if "target" in loaded:
-            views["reference"] = loaded["target"]
-        if teach:
-            with autocast(self.state.device, self.precision):
-                views["target_label"] = self.average(views["target"]).max(1, keepdim=True).indices.to(torch.uint8)
-        return appearance(views)
 
 
 def _generator(device: torch.device) -> torch.Generator:
     return torch.cuda.default_generators[device.index or 0] if device.type == "cuda" else torch.default_generator
 
 
-def _join(views: dict[str, torch.Tensor], keys: list[str]) -> torch.Tensor | None:
+def _winners(logits: torch.Tensor) -> torch.Tensor:
+    return logits.max(1, keepdim=True).indices.to(torch.uint8)
+
+
+def _ordered(views: Collection[str]) -> list[str]:
+    return sorted(set(views), key=VIEWS.index)
+
+
+def _join(views: Tensors, keys: list[str]) -> torch.Tensor | None:
     return torch.cat([views[key] for key in keys]) if keys else None
 
 
-def _split(joined: torch.Tensor, views: dict[str, torch.Tensor], keys: list[str]) -> dict[str, torch.Tensor]:
+def _split(joined: torch.Tensor, views: Tensors, keys: list[str]) -> Tensors:
     return dict(zip(keys, joined.split([len(views[key]) for key in keys]), strict=True))

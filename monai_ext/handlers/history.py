@@ -21,8 +21,9 @@ REDRAW_SECONDS = 30
 class History:
     """Keeps `state.history`, `history.csv` and `curves.png`, and stops a run whose loss is no longer finite.
 
-    A row holds `step`, `time`, and either the mean of each loss term since the row before or the validator's scores.
-    Losses leave the device only once in `interval` steps. Attach it after the handler that runs the validator.
+    A row holds `step`, `time`, the `elapsed` seconds of work without the time between a stop and a continuation, and
+    either the mean of each loss term since the row before or the validator's scores. Losses leave the device only once
+    in `interval` steps. Attach it after the handler that runs the validator.
     """
 
     checkpointed = True
@@ -38,6 +39,7 @@ class History:
 
     def attach(self, engine: Engine) -> None:
         engine.state.history = self.rows  # type: ignore[attr-defined]
+        engine.add_event_handler(Events.STARTED, self._start_clock)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._gather)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._end_epoch)
 
@@ -47,6 +49,10 @@ class History:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rows[:] = state["rows"]
+
+    def _start_clock(self) -> None:
+        worked = self.rows[-1].get("elapsed", 0.0) if self.rows else 0.0
+        self._began = time.monotonic() - worked
 
     def _gather(self, engine: Any) -> None:
         self._step = engine.state.iteration
@@ -64,7 +70,8 @@ class History:
             self._add(means)
 
     def _add(self, values: dict[str, float]) -> None:
-        self.rows.append({"step": self._step, "time": round(time.time(), 3), **values})
+        clock = {"time": round(time.time(), 3), "elapsed": round(time.monotonic() - self._began, 3)}
+        self.rows.append({"step": self._step, **clock, **values})
 
     def _end_epoch(self, engine: Engine) -> None:
         self._add(self.validator.state.metrics)

@@ -76,7 +76,8 @@ class Tracker:
     def _open_run(self, settings: Mapping[str, Any]) -> None:
         self.run = run = TrackedRun.open(self.store, self.experiment, self.folder, self.parent)
         self._opened = True
-        self._sends_pictures = self.remote_pictures or not run.is_remote()
+        has_scans = bool(self.cache.validation or self.cache.unlabeled)
+        self._sends_pictures = has_scans and (self.remote_pictures or not run.is_remote())
         # A continued run repeats the steps since its checkpoint.
         names = run.client.get_run(run.id).data.metrics
         self._known = {(name, point.step) for name in names for point in run.client.get_metric_history(run.id, name)}
@@ -104,7 +105,7 @@ class Tracker:
                 Metric(name, value, round(1000 * row["time"]), row["step"])
                 for row in rows
                 for name, value in row.items()
-                if name not in ("step", "time") and (name, row["step"]) not in self._known
+                if name not in ("step", "time", "elapsed") and (name, row["step"]) not in self._known
             ]
             self.run.log_metrics(metrics)
             self._sent += len(rows)

@@ -11,6 +11,8 @@ class WeightAverage(nn.Module):
 
     After step t the weights move towards the network's by max(1 - decay, 5 / (5 + t)), so that the random start is
     soon forgotten. With a decay of 0 they are the network's own.
+
+    PyTorch's `AveragedModel` reads its step counter back at every update, which makes the process wait for a GPU.
     """
 
     def __init__(self, *, network: nn.Module, decay: float) -> None:

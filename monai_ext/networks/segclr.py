@@ -16,19 +16,28 @@ class SegCLRNet(nn.Module):
         self.predictor = predictor
 
     def forward(
-        self, segmented: torch.Tensor | None, embedded: torch.Tensor | None = None, project: bool = True
+        self,
+        segmented: torch.Tensor | None,
+        embedded: torch.Tensor | None = None,
+        project: bool = True,
+        features: bool = False,
     ) -> dict[str, torch.Tensor]:
         """Run the whole UNet on `segmented`, and only its encoder on `embedded`. Both are (N, 1, H, W).
 
         Returns:
-            `logits` for `segmented`; if `project`, `projections` z = C(E(x)) for both in that order, and
-            `predictions` Q(z) if there is a predictor.
+            `logits` for `segmented`, and if asked the decoder's `features`; if `project`, `projections` z = C(E(x))
+            for both in that order, and `predictions` Q(z) if there is a predictor.
         """
         outputs, bottlenecks = {}, []
         if segmented is not None:
-            features = self.unet.encode(segmented)
-            outputs["logits"] = self.unet.decode(features)
-            bottlenecks.append(features[-1])
+            levels = self.unet.encode(segmented)
+            if features:
+                outputs["features"] = self.unet.decoder(levels)
+                logits = self.unet.to_logits(outputs["features"])
+            else:
+                logits = self.unet.decode(levels)
+            outputs["logits"] = logits[:, :, : segmented.shape[2], : segmented.shape[3]]
+            bottlenecks.append(levels[-1])
         # A pass of its own: slicing one joint pass would send full-size zero gradients through every skip connection.
         if embedded is not None:
             bottlenecks.append(self.unet.encode(embedded)[-1])

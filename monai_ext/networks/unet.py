@@ -114,7 +114,11 @@ class UNet(nn.Module):
 
     def decode(self, features: list[torch.Tensor]) -> torch.Tensor:
         """The logits for the result of `encode`, at the images' size rounded up to whole patches."""
-        logits = self.classify(self.decoder(features))
+        return self.to_logits(self.decoder(features))
+
+    def to_logits(self, decoded: torch.Tensor) -> torch.Tensor:
+        """The logits for the decoder's result."""
+        logits = self.classify(decoded)
         if self.patch == 1:
             return logits
         return functional.pixel_shuffle(logits.contiguous(), self.patch)

@@ -12,7 +12,7 @@ def draw_curves(rows: Sequence[Mapping[str, float]], path: Path) -> None:
 
     figure = Figure(figsize=(10, 3.8))
     losses, scores = figure.subplots(1, 2, gridspec_kw={"left": 0.06, "right": 0.98, "bottom": 0.13, "top": 0.9})
-    names = dict.fromkeys(name for row in rows for name in row if name not in ("step", "time", "loss"))
+    names = dict.fromkeys(name for row in rows for name in row if name not in ("step", "time", "elapsed", "loss"))
     for name in names:
         steps, values = zip(*((row["step"], row[name]) for row in rows if name in row), strict=True)
         if name == "val_dice":

@@ -1,6 +1,7 @@
 """The files that make a run folder a bundle of its own."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,22 +22,31 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_bundle(
-    root: Path, *, config: dict[str, Any], network: dict[str, Any], view: RetinaView, classes: Classes
+    root: Path,
+    *,
+    config: dict[str, Any],
+    network: dict[str, Any],
+    view: RetinaView,
+    classes: Classes,
+    outputs: Sequence[str],
+    trained_on: str,
 ) -> None:
     """Write all but the weights.
 
     Args:
         config: the merged training config. Its `LOCAL` settings go back to their defaults, so it runs anywhere.
         network: the network's config, with plain values.
+        outputs: the names of the network's outputs, which begin with the classes.
     """
     for name in COPIED:
         write_text(root / name, (BUNDLE / name).read_text(encoding="utf-8"))
     defaults = read_json(CONFIGS / "train.json")
     write_json(root / "configs/train.json", config | {key: defaults[key] for key in LOCAL})
     grid = {"pixel_mm": view.pixel_mm, "height": view.height}
-    write_json(root / DESCRIPTION, {"classes": asdict(classes), "view": grid, "network": network})
+    description = {"classes": asdict(classes), "outputs": outputs, "view": grid, "network": network}
+    write_json(root / DESCRIPTION, description | {"trained_on": trained_on})
 
     metadata = read_json(CONFIGS / "metadata.json")
-    names = {str(index): literal(name) for index, name in enumerate(classes.names)}
-    metadata["network_data_format"]["outputs"]["pred"] |= {"num_channels": len(classes), "channel_def": names}
+    names = {str(index): literal(name) for index, name in enumerate(outputs)}
+    metadata["network_data_format"]["outputs"]["pred"] |= {"num_channels": len(outputs), "channel_def": names}
     write_json(root / "configs/metadata.json", metadata)

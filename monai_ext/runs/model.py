@@ -95,9 +95,9 @@ class Model:
         """The network, untrained."""
         return ConfigComponent(self.description["network"]).instantiate()  # type: ignore[return-value]
 
-    def load_into(self, network: nn.Module) -> nn.Module:
-        """Give `network` the trained weights, every one of them."""
-        weights = load_tensors(self.weights, "Copy the run folder again, whole.")
+    def load_into(self, network: nn.Module, weights: dict[str, torch.Tensor] | None = None) -> nn.Module:
+        """Give `network` the trained weights, or these that were made from them: every one."""
+        weights = weights or load_tensors(self.weights, "Copy the run folder again, whole.")
         found = {current_name(name): tuple(getattr(tensor, "shape", ())) for name, tensor in weights.items()}
         wanted = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
         if misfits := [name for name in wanted | found if wanted.get(name) != found.get(name)]:

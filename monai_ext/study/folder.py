@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from monai_ext.errors import UserError, raise_all
 from monai_ext.files import write_text
+from monai_ext.runs.changes import changed_settings, listed
 from monai_ext.runs.model import RECORD, WEIGHTS, read_json
 from monai_ext.study.data import StudyData
 from monai_ext.study.plan import Run
@@ -87,8 +87,8 @@ class StudyFolder:
             if changed := [name for name, digest in old.data.items() if data.digests[name] != digest]:
                 change = f"the data list's {' and '.join(changed)} differed"
             else:
-                change = _changes(old.overrides, overrides)
-                change = change or _changes(old.settings, settings.get(old.recipe, old.settings))
+                change = listed(changed_settings(old.overrides, overrides))
+                change = change or listed(changed_settings(old.settings, settings.get(old.recipe, old.settings)))
             if change:
                 stale.setdefault(change, []).append(old.name)
         for path in self.root.glob(f"runs/*/{RECORD}"):
@@ -101,12 +101,3 @@ class StudyFolder:
                 for change, names in stale.items()
             ]
         )
-
-
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    def shown(settings: Mapping[str, Any], key: str) -> str:
-        return repr(settings[key]) if key in settings else "not given"
-
-    changed = [key for key in {**old, **new} if old.get(key, ...) != new.get(key, ...)]
-    listed = [f"{key} was {shown(old, key)} (now {shown(new, key)})" for key in changed[:5]]
-    return "; ".join(listed + [f"{len(changed) - 5} more differed"] * (len(changed) > 5))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.inputs import training_data
+from monai_ext.bundle.training import training_data
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS
@@ -67,7 +67,13 @@ class Recipe:
     def runs(self, data: StudyData, seeds: Sequence[int], shares: Sequence[float]) -> list[Run]:
         """A run for each seed and share. It raises a `UserError` if the data cannot support the recipe."""
         unlabeled, target_labels = self.value("use_unlabeled"), self.value("use_target_labels")
-        read = ["classes", "training", "validation", *["unlabeled"] * unlabeled, *["target_training"] * target_labels]
+        read = [
+            "classes",
+            "training",
+            "validation",
+            *["unlabeled"] * bool(unlabeled),
+            *["target_training"] * target_labels,
+        ]
         digests = {name: data.digests[name] for name in read}
         settings = flatten(_learned(self.config))
         runs = []

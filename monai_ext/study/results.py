@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.run_folder import is_finished
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.runs.model import Model, read_json
+from monai_ext.runs.record import is_finished
 from monai_ext.study.data import StudyData
 from monai_ext.study.folder import StudyFolder
 from monai_ext.study.minutes import training_minutes

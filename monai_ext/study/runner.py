@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.run_folder import CHECKPOINT, is_finished
 from monai_ext.errors import Interrupted, UserError, find_user_error, raise_all
+from monai_ext.runs.record import CHECKPOINT, is_finished
 from monai_ext.study.data import StudyData
 from monai_ext.study.folder import StudyFolder
 from monai_ext.study.plan import VARIED, Recipe, Run

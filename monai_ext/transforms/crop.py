@@ -19,7 +19,7 @@ class RandBandCropd(Randomizable, MapTransform):
     Args:
         size: (rows, columns) of the window.
         fluid_prob: the probability that the window is laid around a random pixel of a random class in the label,
-            rather than anywhere.
+            rather than anywhere. If the data name a class as `focus`, it is laid around that one.
     """
 
     def __init__(
@@ -30,12 +30,12 @@ class RandBandCropd(Randomizable, MapTransform):
         self.label_key = label_key
         self.fluid_prob = fluid_prob
 
-    def draw(self, shape: np.ndarray, label: np.ndarray | None) -> np.ndarray:
+    def draw(self, shape: np.ndarray, label: np.ndarray | None, focus: int | None = None) -> np.ndarray:
         """The window's corner, measured from the middle of the band."""
         low, high = np.minimum(shape - self.size, 0), np.maximum(shape - self.size, 0)
         corner = self.R.randint(low, high + 1)
-        if label is not None and self.R.random() < self.fluid_prob:
-            fluid = np.flatnonzero((label != 0) & (label != IGNORE))
+        if label is not None and (focus or self.R.random() < self.fluid_prob):
+            fluid = np.flatnonzero(label == focus if focus else (label != 0) & (label != IGNORE))
             if len(fluid):
                 classes = label.ravel()[fluid]
                 pixel = divmod(self.R.choice(fluid[classes == self.R.choice(np.unique(classes))]), shape[1])
@@ -44,7 +44,7 @@ class RandBandCropd(Randomizable, MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         result = dict(data)
-        corner = self.draw(np.array(data[self.keys[0]].shape[1:]), data.get(self.label_key))
+        corner = self.draw(np.array(data[self.keys[0]].shape[1:]), data.get(self.label_key), data.get("focus"))
         for key in self.key_iterator(result):
             result[key] = self._cut(data[key], corner, round(255 * FLOOR))
         if self.label_key in data:

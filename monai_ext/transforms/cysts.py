@@ -1,7 +1,6 @@
 """Varying the place, size and contrast of intraretinal cysts, of which a few labelled eyes show only a narrow range."""
 
 import logging
-import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -9,15 +8,12 @@ import torch
 from monai.transforms import MapTransform, Randomizable
 from torch.nn import functional
 
-from monai_ext.classes import IGNORE, Classes
+from monai_ext.classes import IGNORE, Classes, match_names
 from monai_ext.transforms.base import as_batch, on_device_of
 from monai_ext.transforms.texture import blur
 from monai_ext.transforms.view import FLOOR, PEAK
 from monai_ext.transforms.warp import affine_grid
 
-CYST_NAMES = re.compile(
-    r"(?!.*sub).*((?<![a-z])(ir[fc]s?|cm[eo])(?![a-z])|cyst|intra[\W_]?retinal(?!.*(foci|hrf))).*", re.IGNORECASE
-)
 TISSUE = FLOOR + 0.3 * (PEAK - FLOOR)
 # No cyst is pasted this close to the inner surface or to the pigment epithelium, where other lesions lie.
 INNER_MM, OUTER_MM = 0.032, 0.096
@@ -25,7 +21,7 @@ INNER_MM, OUTER_MM = 0.032, 0.096
 
 def cyst_class(classes: Classes) -> int | None:
     """The index of the class whose name says intraretinal fluid, such as IRF, IRC or cysts."""
-    index = next((index for index, name in classes.foreground.items() if CYST_NAMES.fullmatch(name)), None)
+    [index] = match_names(["IRF"], classes.names)
     if index is None:
         note = "Note: no class is named IRF, so cysts are not varied. If one is intraretinal fluid, name it so."
         logging.getLogger(__name__).warning(note)
@@ -51,7 +47,8 @@ class RandCystsd(Randomizable, MapTransform):
     from U(*darken) of its signal. It replaces graded background only.
 
     Args:
-        labels: the key of the (N, 1, H, W) class indices, by the key of their images. The first gives the outlines.
+        labels: the key of the (N, 1, H, W) class indices, by the key of their images. The first gives the outlines;
+            without it, nothing is changed.
         index: the class of cysts; with None, nothing is changed.
         axial_mm: the height of a pixel.
         contrast_prob: the probability that an image's own cysts lose a share from U(*contrast) of their signal;
@@ -78,7 +75,7 @@ class RandCystsd(Randomizable, MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         result = dict(data)
-        if self.index is None:
+        if self.index is None or self.labels[self.keys[0]] not in data:
             return result
         outlines = (as_batch(data[self.labels[self.keys[0]]]) == self.index).float()
         for key in self.key_iterator(data):

@@ -53,7 +53,7 @@ def test_an_id_of_the_users_own_is_allowed_once_it_is_used(tiny_list, quick, tmp
 def test_an_empty_section_is_named(tiny_list, quick, tmp_path, section, message):
     replace(load_datalist(tiny_list), **{section: ()}).save(tmp_path / "list.json")
     with pytest.raises(UserError, match=f"{message} is empty"):
-        launch.train(tmp_path / "list.json", tmp_path / "run", **quick)
+        launch.train(tmp_path / "list.json", tmp_path / "run", **quick, use_unlabeled=True)
 
 
 def test_weights_that_do_not_fit_are_refused(trained_run, tiny_list, quick, tmp_path):

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from itertools import islice
 
@@ -5,6 +6,7 @@ import pytest
 import torch
 from monai.transforms import Compose
 
+from monai_ext.data import batches as batches_module
 from monai_ext.data.batches import StepDataset, StepLoader
 from monai_ext.data.cache import SliceCache
 from monai_ext.data.datalist import load_datalist
@@ -16,10 +18,10 @@ def cache(tiny_list):
     return SliceCache(datalist=load_datalist(tiny_list), view=RetinaView(pixel_mm=(0.016, 0.06), height=48))
 
 
-def dataset(labelled, unlabelled, seed=0, spy=lambda sample: sample):
+def dataset(labelled, unlabelled, seed=0, spy=lambda sample: sample, **arguments):
     transform = Compose([spy, RandSlicePaird(), RandBandCropd(["image", "image_pair"], size=(32, 32))])
     sizes = {"batch_size": 3, "target_batch_size": 2}
-    return StepDataset(labelled=labelled, unlabelled=unlabelled, transform=transform, seed=seed, **sizes)
+    return StepDataset(labelled=labelled, unlabelled=unlabelled, transform=transform, seed=seed, **sizes | arguments)
 
 
 def test_a_batch_follows_from_seed_and_step_alone(cache):
@@ -53,3 +55,30 @@ def test_each_part_of_a_batch_is_of_one_domain_and_all_domains_meet(cache):
     for step in range(4):
         batches[step]
     assert "".join(drawn) == "aaaxx" + "bbbxx" + "aaayy" + "bbbyy"
+
+
+def test_a_class_in_one_bscan_is_in_most_batches(cache):
+    common, rare = cache.training
+    index = max(rare.bscans_by_class)
+    bscan = rare.bscans_by_class[index][0]
+    scans = [*[replace(common, bscans_by_class={})] * 20, replace(rare, bscans_by_class={index: [bscan]})]
+    samples = []
+    batch = dataset(scans, [], class_prob=1.0, spy=lambda sample: samples.append(sample) or sample)[0]
+    assert {(sample["image"].path, sample["bscan"]) for sample in samples} == {(rare.images.path, bscan)}
+    assert (batch["label"] == index).flatten(1).any(1).all()
+
+
+def test_a_batch_says_what_is_graded_unless_everything_is(cache):
+    assert "graded" not in dataset(cache.training, [], outputs=5)[0]
+    assert dataset(cache.training, [], outputs=7)[0]["graded"].tolist() == 3 * [[False, True, True, True, True]]
+    partly = [replace(scan, graded=(False, True, False, False, True)) for scan in cache.training]
+    assert dataset(partly, [], outputs=5)[0]["graded"].tolist() == 3 * [[False, True, False, False, True]]
+
+
+def test_a_worker_that_is_not_forked_draws_its_own_ranks_batches(cache, monkeypatch):
+    with monkeypatch.context() as second_rank:
+        second_rank.setattr(batches_module, "rank", lambda: 1)
+        own = dataset(cache.training, [], spy=dict)
+        expected = own[0]["image"]
+    assert torch.equal(pickle.loads(pickle.dumps(own))[0]["image"], expected)
+    assert not torch.equal(dataset(cache.training, [], spy=dict)[0]["image"], expected)

@@ -105,3 +105,24 @@ def test_a_folder_that_cannot_be_written_is_named_once(build, tmp_path):
     (tmp_path / "cache").touch()
     with pytest.raises(UserError, match=r"^[^\n]*cannot be written .* Choose another cache_dir\.$"):
         build()
+
+
+def test_only_its_user_can_read_it(datalist, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "segclr-oct").mkdir(0o755)
+    folder = SliceCache(datalist=replace(datalist, unlabeled=(), test=()), view=VIEW).folder
+    modes = {path.suffix: path.stat().st_mode & 0o777 for path in (folder, *folder.glob("*.[bj]*"))}
+    assert modes == {"": 0o700, ".bands": 0o600, ".json": 0o600}
+
+
+def test_only_the_window_of_a_scan_is_viewed(datalist, build, monkeypatch):
+    def windowed(entry, of):
+        volume, label = read_case(entry, of)
+        return replace(volume, window=(slice(10, 50), slice(4, None))), label
+
+    monkeypatch.setattr(cache_module, "read_case", windowed)
+    scan = build().training[0]
+    volume, label = read_case(scan.entry, datalist)
+    bands = VIEW(volume.voxels[10:50, 4:, :1].T, volume.spacing)
+    np.testing.assert_array_equal(scan.images[..., 0], bands.images)
+    np.testing.assert_array_equal(scan.labels[..., 0], bands.place_labels(label[10:50, 4:, :1].T))

@@ -179,3 +179,14 @@ def test_classes_that_are_not_stated_come_from_the_training_masks(tmp_path, mask
     training = [case(tmp_path, f"s{number}", block(value)) for number, value in enumerate(masks)]
     (tmp_path / "list.json").write_text(json.dumps({"training": training, "test": [case(tmp_path, "t", block(9))]}))
     assert load_datalist(tmp_path / "list.json").classes == Classes(("background", *names), (0, *values))
+
+
+@pytest.mark.parametrize("graded", [["srf"], "Subretinal fluid;"])
+def test_an_entry_may_grade_only_some_classes(tmp_path, graded):
+    entries = [case(tmp_path, "a", graded=graded), case(tmp_path, "b")]
+    datalist = load_datalist(write_list(tmp_path, training=entries))
+    assert [datalist.graded_classes(entry) for entry in datalist.training] == [[2], [1, 2]]
+    datalist.save(tmp_path / "saved.json")
+    assert load_datalist(tmp_path / "saved.json") == datalist
+    with pytest.raises(UserError, match="graded names 'PED', which is no class"):
+        load_datalist(write_list(tmp_path, training=[case(tmp_path, "a", graded=["PED"])]))

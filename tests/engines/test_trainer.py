@@ -6,7 +6,7 @@ from ignite.engine import Events
 from monai.engines import IterationEvents
 
 from monai_ext.engines import SemiSupervisedTrainer
-from monai_ext.losses import JointLoss, LogDiceLoss, NTXentLoss
+from monai_ext.losses import JointLoss, LogDiceLoss, Needs, NTXentLoss, SegmentationTerm, Term, WeightedSum
 from monai_ext.networks import PoolHead, SegCLRNet, UNet
 
 CONTRASTIVE = {"contrastive_source", "contrastive_target"}
@@ -19,9 +19,9 @@ def batch():
     return {key: torch.rand(n, 1, 8, 8) for key, n in sizes.items()} | {"label": torch.randint(2, (3, 1, 8, 8))}
 
 
-def build(batch, steps=1, contrastive=True, teacher_weight=0.0, **arguments):
+def build(batch, steps=1, contrastive=True, teacher_weight=0.0, terms=None, outputs=2, **arguments):
     """The components alone, as somebody else's script would use them."""
-    network = SegCLRNet(unet=UNet(out_channels=2, channels=(4, 8)), head=PoolHead(channels=8))
+    network = SegCLRNet(unet=UNet(out_channels=outputs, channels=(4, 8)), head=PoolHead(channels=8))
     loss = JointLoss(
         supervised=LogDiceLoss(), contrastive=NTXentLoss() if contrastive else None, teacher_weight=teacher_weight
     )
@@ -31,7 +31,7 @@ def build(batch, steps=1, contrastive=True, teacher_weight=0.0, **arguments):
         train_data_loader=[batch] * steps,
         network=network,
         optimizer=torch.optim.Adam(network.parameters()),
-        loss_function=loss,
+        loss_function=WeightedSum(terms=terms) if terms else loss,
         precision="float32",
         **arguments,
     )
@@ -92,3 +92,50 @@ def test_monais_events_fire_in_order(batch):
         trainer.add_event_handler(IterationEvents[name], lambda _, name=name: fired.append(name))
     trainer.run()
     assert fired == names
+
+
+class FeatureSize(Term):
+    """A term that the trainer has never heard of, with a state."""
+
+    def __init__(self):
+        super().__init__(weight=2.0)
+        self.register_buffer("calls", torch.tensor(0))
+
+    def needs(self, parts):
+        return Needs(features=["target_pair"])
+
+    def forward(self, results):
+        self.calls += 1
+        return results.features["target_pair"].square().mean()
+
+
+def test_a_new_term_gets_what_it_asks_for_and_is_checkpointed(batch):
+    trainer = build(batch, terms={"size": FeatureSize()})
+    unet = deepcopy(trainer.network.unet)
+    trainer.run()
+    expected = unet.decoder(unet.encode(batch["target_pair"])).square().mean().item()
+    assert trainer.state.output[0] == pytest.approx({"loss": 2 * expected, "size": expected})
+    continued = build(batch, terms={"size": FeatureSize()})
+    continued.restore(trainer.snapshot())
+    assert continued.loss_function.terms["size"].calls == 1
+
+
+def test_simulated_and_real_views_share_one_pass(batch):
+    batch |= {"simulated": torch.full((1, 1, 8, 8), 51, dtype=torch.uint8), "simulated_label": batch["label"][:1]}
+    terms = {view: SegmentationTerm(view=view, loss=LogDiceLoss()) for view in ("simulated", "target", "image")}
+    trainer, passes = build(batch, terms=terms), []
+    trainer.network.unet.encoder.register_forward_pre_hook(lambda _, inputs: passes.append(inputs[0]))
+    trainer.run()
+    torch.testing.assert_close(passes, [torch.cat([batch["image"], batch["target"], torch.full((1, 1, 8, 8), 0.2)])])
+
+
+def test_the_anchor_alone_says_what_lies_outside_the_retina(batch):
+    """The outputs are the background, a lesion, the vitreous and the choroid."""
+    anchor, seen = torch.nn.Conv2d(1, 4, 1), []
+    slopes = torch.tensor([0.0, 0, 0, 1]).view(4, 1, 1, 1)
+    anchor.load_state_dict({"weight": slopes, "bias": torch.tensor([0.5, 0, 0, 0])})
+    teacher = SegmentationTerm(view="target", loss=lambda logits, labels: seen.append(labels) or logits.mean())
+    trainer = build(batch, terms={"teacher": teacher}, outputs=4, anchor=anchor)
+    trainer.average.network.classify.bias.copy_(torch.tensor([0, 50, 100, 0]))
+    trainer.run()
+    assert torch.equal(seen[0], torch.where(batch["target"] > 0.5, 3, 1).byte())

@@ -38,3 +38,13 @@ def test_a_row_of_the_history_is_the_mean_since_the_row_before(tmp_path):
         rows = [(row["step"], row["loss"], row["val_dice"]) for row in csv.DictReader(table)]
     first = [("2", "1.5", ""), ("3", "3.0", ""), ("3", "", "0.25")]
     assert rows == [*first, ("4", "4.0", ""), ("6", "5.5", ""), ("6", "", "0.5")]
+
+
+def test_the_elapsed_time_goes_on_from_a_checkpoint_without_the_pause(tmp_path, monkeypatch):
+    def continued(validator):
+        history = History(folder=tmp_path, validator=validator)
+        history.load_state_dict({"rows": [{"step": 0, "time": 0.0, "elapsed": 40.0}]})
+        return history
+
+    monkeypatch.setattr("monai_ext.handlers.history.time", SimpleNamespace(time=lambda: 9e9, monotonic=lambda: 500.0))
+    assert [row["elapsed"] for row in run_epochs(continued, [0.5]).history] == [40, 40, 40]

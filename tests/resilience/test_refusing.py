@@ -30,7 +30,7 @@ def own_list(tiny_list, tmp_path):
     [
         ({"dropout": 0.3}, "dropout was 0.2 and is now 0.3"),
         ({"epochs": 4, "seed": 7}, "seed was 0 and is now 7; epochs was 3 and is now 4"),
-        ({"optimizer::eps": 0.1}, "optimizer::eps was None and is now 0.1"),
+        ({"optimizer::eps": 0.1}, "optimizer::eps was not given and is now 0.1"),
     ],
 )
 def test_a_changed_setting_is_named(tiny_list, settings, stopped, change, message):

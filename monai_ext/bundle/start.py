@@ -1,0 +1,159 @@
+"""Where a training run starts: the weights that it takes over, and what each output of its network stands for."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from monai_ext.classes import LESIONS, OUTSIDE, Classes, match_names
+from monai_ext.errors import UserError
+from monai_ext.networks.unet import current_name
+from monai_ext.ranks import rank
+from monai_ext.runs.model import Model
+from monai_ext.runs.storage import load_tensors
+from monai_ext.transforms import RetinaView
+
+NEW_OUTPUT_HANDICAP = 3.0
+"""A new output starts as the background's logit less this, so that it changes no mask before it is trained."""
+
+
+def architecture_of(run: str | Path | None) -> dict[str, Any]:
+    """The settings that fix the shapes of a run's weights, or of the starter's."""
+    network = Model(run).description["network"]
+    return {"channels": network.get("channels"), "norm": network.get("norm"), "patch": network.get("patch", 1)}
+
+
+class Start:
+    """The model that a run starts from, and the outputs of the run's network.
+
+    The classes are the first outputs. A network that knows anatomy then has the simulator's other lesions, the vitreous
+    and the choroid, which simulated scans keep trained. Classes take over the outputs of the same name.
+
+    Args:
+        architecture: the run's `channels`, `norm` and `patch`.
+        init_from: a run to start from.
+        from_starter: without `init_from`, start from the starter model if it fits, rather than from random weights.
+        anatomy: "auto" keeps it where the model knows it and `simulate` is set.
+        simulate: whether batches may hold simulated scans.
+
+    Attributes:
+        model: None for random weights.
+        simulated_outputs: the output for each of the simulator's label values; None without anatomy.
+    """
+
+    def __init__(
+        self,
+        *,
+        classes: Classes,
+        view: RetinaView,
+        architecture: Mapping[str, Any],
+        init_from: str | Path | None = None,
+        from_starter: bool = False,
+        anatomy: bool | str = "auto",
+        simulate: bool = True,
+    ) -> None:
+        self.classes = classes
+        self.model = None if init_from is None else Model(init_from)
+        self._origin = "the starter model" if init_from is None else "an earlier model"
+        self._misfits: list[str] = []
+        if self.model and self.model.view.pixel_mm != view.pixel_mm:
+            pixel_mm = list(self.model.view.pixel_mm)
+            raise UserError(f"{init_from}: was trained with pixel_mm {pixel_mm}. Use the same, to start from it.")
+        if from_starter and not self.model:
+            self._misfits = _unlike_the_starter(architecture, view)
+            self.model = None if self._misfits else Model()
+
+        known = self.model is not None and self.model.outputs[-2:] == OUTSIDE
+        self.anatomy = (known and simulate) if anatomy == "auto" else bool(anatomy)
+        self.outputs = list(classes.names)
+        self.simulated_outputs: list[int] | None = None
+        if self.anatomy:
+            places = _match_lesions(LESIONS.names, classes.names)
+            self.outputs += [name for name, place in zip(LESIONS.names, places, strict=True) if place is None]
+            lesions = [place for place in _match_lesions(LESIONS.names, self.outputs) if place is not None]
+            self.simulated_outputs = [*lesions, len(self.outputs), len(self.outputs) + 1]
+            self.outputs += OUTSIDE
+
+    def initialise(self, network: nn.Module) -> nn.Module:
+        """`network` with the model's weights, if there is one. It says which class takes over which output."""
+        if self._misfits:
+            _note(
+                f"Note: with another {' and '.join(self._misfits)} than the starter model's, training starts from "
+                "random weights. For those, --recipe from_scratch has the better schedule."
+            )
+        if self.model is None:
+            return network
+        stored = load_tensors(self.model.weights, "Copy the run folder again, whole.")
+        weights = {current_name(name): tensor for name, tensor in stored.items() if not name.startswith("scout.")}
+        sources = self._sources(self.model.outputs)
+        if sources != list(range(len(self.model.outputs))) and "classify.weight" in weights:
+            weights |= _reorder_outputs(weights, len(self.model.outputs), sources)
+        self.model.load_into(network, weights)
+        matches = [
+            f"{name} is new" if source is None else f"{name} continues its {self.model.outputs[source]}"
+            for name, source in zip(self.classes.names[1:], sources[1:], strict=False)
+        ]
+        _note(f"Starting from {self._origin}: {', '.join(matches)}.")
+        return network
+
+    def anchor(self, network: nn.Module) -> nn.Module | None:
+        """A copy of the initialised `network`, if it knows anatomy, to hold the teacher to that."""
+        return deepcopy(network) if self.anatomy and self.model else None
+
+    def require_anatomy(self) -> None:
+        """Refuse a run that has no labels but those of the simulator and of the model, unless they suit it."""
+        if not (self.model and self.anatomy):
+            raise UserError(
+                "Without labels, a run needs simulated scans and the starter model or one trained from it. "
+                "Leave channels, norm, patch and pixel_mm as they are, or train with labels."
+            )
+
+    def trained_on(self, labelled: int, unlabelled: int) -> str:
+        """A sentence for reports, from the numbers of scans."""
+        counts = {"labelled": labelled, "unlabelled": unlabelled}
+        parts = [f"{count} {kind} {'scan' if count == 1 else 'scans'}" for kind, count in counts.items() if count]
+        if not parts and not self.model:
+            return "Simulated scans alone."
+        if self.anatomy or not parts:
+            parts.append("simulated scans")
+        listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+        return f"{listed}, starting from {self._origin if self.model else 'random weights'}."
+
+    def _sources(self, known: Sequence[str]) -> list[int | None]:
+        """For each output, the one among `known` that it continues."""
+        had_anatomy = tuple(known[-2:]) == OUTSIDE
+        lesions = self.outputs[:-2] if self.anatomy else self.outputs
+        sources = _match_lesions(lesions, known[:-2] if had_anatomy else known)
+        if self.anatomy:
+            sources += [len(known) - 2, len(known) - 1] if had_anatomy else [None, None]
+        return sources
+
+
+def _match_lesions(names: Sequence[str], known: Sequence[str]) -> list[int | None]:
+    """`match_names` for two lists that start with the background, whatever that is called."""
+    return [0, *(None if index is None else index + 1 for index in match_names(names[1:], known[1:]))]
+
+
+def _unlike_the_starter(architecture: Mapping[str, Any], view: RetinaView) -> list[str]:
+    ours = {**architecture, "channels": list(architecture["channels"]), "pixel_mm": view.pixel_mm}
+    starters = architecture_of(None) | {"pixel_mm": Model().view.pixel_mm}
+    return [name for name in starters if ours[name] != starters[name]]
+
+
+def _reorder_outputs(
+    weights: Mapping[str, torch.Tensor], count: int, sources: Sequence[int | None]
+) -> dict[str, torch.Tensor]:
+    """The last layer of a `UNet` with `count` outputs, rebuilt from `sources`."""
+    rows = [source or 0 for source in sources]
+    weight, bias = (weights[f"classify.{name}"].unflatten(0, (count, -1))[rows] for name in ("weight", "bias"))
+    bias[[source is None for source in sources]] -= NEW_OUTPUT_HANDICAP
+    return {"classify.weight": weight.flatten(0, 1), "classify.bias": bias.flatten()}
+
+
+def _note(text: str) -> None:
+    if not rank():
+        print(text, file=sys.stderr)

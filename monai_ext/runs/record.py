@@ -1,0 +1,87 @@
+"""A run folder's `run.json`, and its rules: claimed by one process, continued only unchanged, never overwritten."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from monai_ext import __version__
+from monai_ext.data.cache import SliceCache
+from monai_ext.errors import UserError
+from monai_ext.files import remove_scratch
+from monai_ext.runs.changes import changed_data, changed_settings, describe_data, listed
+from monai_ext.runs.files import write_json
+from monai_ext.runs.model import FORMAT_VERSION, RECORD, WEIGHTS, read_record
+
+CHECKPOINT = "models/checkpoint.pt"
+
+Record = dict[str, Any]
+
+
+def is_finished(root: Path) -> bool:
+    """Whether a run has its final weights. Its checkpoint goes last, once MLflow has them too."""
+    return read_record(root).get("status") == "finished"
+
+
+def identity(record: Record) -> str:
+    """A digest that tells this run's checkpoints from any other's."""
+    return hashlib.sha256(json.dumps([record["settings"], record["data"]], sort_keys=True).encode()).hexdigest()
+
+
+def earlier_run(root: Path, settings: Mapping[str, Any]) -> Record:
+    """The record of the run in `root` that these settings continue; empty if the folder is free.
+
+    Raises:
+        UserError: if a run with these settings must not write there.
+    """
+    if root.exists() and not root.is_dir():
+        raise UserError(f"{root}: is a file. Choose a folder as output_dir.")
+    record = read_record(root)
+    if not record.keys() >= {"status", "settings", "data"}:
+        if any(not path.name.startswith(".") for path in root.glob("*")):
+            raise UserError(f"{root}: holds other files. Choose a new or empty output_dir.")
+        return {}
+    has_weights = (root / WEIGHTS).exists() or any(root.glob("models/checkpoint*.pt"))
+    if record["status"] == "failed" and not has_weights:
+        return {}
+    _refuse(root, record, changed_settings(record["settings"], settings))
+    return record
+
+
+def claim(root: Path, settings: Mapping[str, Any], cache: SliceCache, held: ExitStack) -> Record:
+    """Lock the folder until `held` closes. Returns the record of the run to continue, or a new one, not yet written."""
+    try:
+        held.enter_context(FileLock(root / ".lock", blocking=False))
+    except Timeout as error:
+        raise UserError(f"{root}: another run is writing to it. Wait, or choose a new output_dir.") from error
+    except OSError as error:
+        raise UserError(f"{root}: cannot be written ({error.strerror}). Choose another output_dir.") from error
+    if record := earlier_run(root, settings):
+        _refuse(root, record, changed_data(record, cache))
+    else:
+        record = {"format_version": FORMAT_VERSION, "version": __version__, "status": "new"}
+        record |= describe_data(cache) | {"settings": dict(settings)}
+    for folder in (".", "configs", "docs", "models"):
+        remove_scratch(root / folder)
+    return record
+
+
+def set_status(root: Path, record: Record, status: str, **outcome: Any) -> Record:
+    """Write the record with this status, and return it."""
+    record = record | {"status": status} | outcome
+    write_json(root / RECORD, record)
+    return record
+
+
+def _refuse(root: Path, record: Record, changes: list[str]) -> None:
+    """A finished run is opened only to give MLflow its end, which the checkpoint is left there for."""
+    if record["status"] == "finished" and (changes or not (root / CHECKPOINT).exists()):
+        raise UserError(f"{root}: holds a finished run, which is never overwritten. Choose a new output_dir.")
+    if changes:
+        raise UserError(
+            f"{root}: holds an unfinished run, but {listed(changes)}. Undo that, or choose a new output_dir."
+        )
