@@ -64,7 +64,7 @@ LOCAL = {
 KINDS = {
     **LOCAL,
     **dict.fromkeys(["model", "init_from", "visits"], PATH),
-    **dict.fromkeys(["section", "also", "fovea", "laterality"], TEXT),
+    **dict.fromkeys(["section", "trust", "also", "fovea", "laterality"], TEXT),
     **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size", "patch"], COUNT),
     **dict.fromkeys(["learning_rate", "supervised_weight", "temperature", "wet_nl", "wet_mm2"], POSITIVE),
     **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),

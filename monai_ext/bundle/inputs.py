@@ -5,14 +5,12 @@ from typing import Any
 
 from monai.utils import ensure_tuple
 
-from monai_ext.classes import Classes
 from monai_ext.data.datalist import load_datalist
 from monai_ext.data.entries import SECTIONS, DataList, Entry
 from monai_ext.data.splits import for_training
 from monai_ext.errors import UserError
 from monai_ext.ranks import from_first_rank
 from monai_ext.reports.predictions import PredictionFolder
-from monai_ext.runs.model import Model
 
 
 def open_datalist(folder: str | Path, datalist: str | Path | None) -> DataList | None:
@@ -30,9 +28,8 @@ def pending_scans(results: PredictionFolder, spacing: Any) -> list[dict[str, Any
     return [{"path": scan, "image": scan, "spacing": spacing, "eye": results.eye(scan)} for scan in scans]
 
 
-def scored_scans(datalist: DataList, section: str, model: Model) -> list[dict[str, Any]]:
+def scored_scans(datalist: DataList, section: str) -> list[dict[str, Any]]:
     """The items of an evaluation."""
-    _require_same_classes(model, datalist.classes, str(datalist.path))
     entries = labelled_entries(datalist, section)
     return [{"path": entry.image, "image": entry.image, "spacing": entry.spacing, "entry": entry} for entry in entries]
 
@@ -45,11 +42,3 @@ def labelled_entries(datalist: DataList, section: str) -> list[Entry]:
     if not (entries := [entry for entry in getattr(datalist, section) if entry.label]):
         raise UserError(f"{datalist.path}: the {section} section has no labelled scan. Choose another with --section.")
     return entries
-
-
-def _require_same_classes(model: Model, classes: Classes, owner: str) -> None:
-    if [name.casefold() for name in classes.names[1:]] != [name.casefold() for name in model.classes.names[1:]]:
-        raise UserError(
-            f"{owner} has the classes {', '.join(classes.names[1:])}, but {model.root} was trained on "
-            f"{', '.join(model.classes.names[1:])}. Give the list the model's classes, in that order."
-        )

@@ -10,7 +10,7 @@ from typing import Any
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from monai_ext.errors import UserError, find_user_error
-from monai_ext.locations import CONFIGS, DEFAULT_RECIPE, recipe_files
+from monai_ext.locations import BUNDLE, CONFIGS, DEFAULT_RECIPE, recipe_files
 
 
 def train(datalist: Path | None, output_dir: Path, recipe: str = DEFAULT_RECIPE, **settings: Any) -> None:
@@ -25,15 +25,15 @@ def adapt(inputs: Sequence[Path], output_dir: Path, **settings: Any) -> None:
     train(None, output_dir, "adapt", inputs=tuple(map(Path, inputs)), **settings)
 
 
-def evaluate(datalist: Path, model: Path, output_dir: Path, **settings: Any) -> None:
-    """Score a run on a data list."""
-    paths = {"datalist": Path(datalist), "model": Path(model), "output_dir": Path(output_dir)}
+def evaluate(datalist: Path, model: Path | None, output_dir: Path, **settings: Any) -> None:
+    """Score a run, or the starter model, on a data list."""
+    paths = {"datalist": Path(datalist), "model": Path(model or BUNDLE), "output_dir": Path(output_dir)}
     run_configs([CONFIGS / "evaluate.json"], paths | settings)
 
 
-def predict(inputs: Sequence[Path], model: Path, output_dir: Path, **settings: Any) -> None:
-    """Segment and measure scans."""
-    paths = {"inputs": tuple(map(Path, inputs)), "model": Path(model), "output_dir": Path(output_dir)}
+def predict(inputs: Sequence[Path], model: Path | None, output_dir: Path, **settings: Any) -> None:
+    """Segment and measure scans, with a run or the starter model."""
+    paths = {"inputs": tuple(map(Path, inputs)), "model": Path(model or BUNDLE), "output_dir": Path(output_dir)}
     run_configs([CONFIGS / "inference.json"], paths | settings)
 
 

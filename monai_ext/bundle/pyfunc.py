@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from monai_ext.bundle.predictor import Predictor
+from monai_ext.api.predictor import Predictor
 from monai_ext.errors import UserError
 from monai_ext.io.orientation import to_file_order
 

@@ -4,27 +4,25 @@ Each takes an item, a dictionary with the scan as `image` and later its `Predict
 """
 
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
-from monai_ext.data.cases import read_classes
-from monai_ext.data.entries import DataList
 from monai_ext.engines.segmenter import Item
+from monai_ext.io import read_volume, volume_from_array
 from monai_ext.measure.eyes import Eye
 from monai_ext.measure.measurements import Measurements
 from monai_ext.measure.wet import WetThreshold
-from monai_ext.metrics import graded_bscans
 from monai_ext.reports.predictions import PredictionFolder
 
 
-class LoadLabels:
-    """Reads the labels of an item's `entry` as `label` and `other_labels`, and names the graded `bscans`."""
-
-    def __init__(self, *, datalist: DataList) -> None:
-        self.datalist = datalist
+class ReadScan:
+    """Replaces a path or an array with its `Volume`. The item's `spacing` is what the user has stated."""
 
     def __call__(self, item: Item) -> Item:
-        paths = item["entry"].label, *item["entry"].other_labels
-        label, *others = (read_classes(path, item["image"], self.datalist) for path in paths)
-        return item | {"label": label, "other_labels": others, "bscans": graded_bscans(label).tolist()}
+        scan, spacing = item["image"], item.get("spacing")
+        if isinstance(scan, str | PathLike):
+            return item | {"image": read_volume(Path(scan), spacing)}
+        return item | {"image": volume_from_array(scan, spacing)}
 
 
 class UseCorrectedMask:

@@ -67,6 +67,10 @@ def build_parser() -> argparse.ArgumentParser:
             sub.add_argument(flag, type=Path, required=flag != "--model", metavar=metavar, help=meaning)
         return sub
 
+    def add_trust(sub: argparse.ArgumentParser) -> None:
+        meaning = "build the run's network of this name although it is neither segclr-oct's nor MONAI's"
+        sub.add_argument("--trust", type=literal, default=argparse.SUPPRESS, metavar="NETWORK", help=meaning)
+
     sub = add(commands.demo, settings=True)
     sub.add_argument("--output_dir", type=Path, default=Path("demo"), metavar="OUT", help="default: demo")
 
@@ -95,6 +99,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
 
     sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
+    add_trust(sub)
     sub.add_argument("--section", type=literal, default="test", help="the data list's section to score; default: test")
 
     sub = add(commands.study, "--datalist", "--output_dir", settings=True)
@@ -108,6 +113,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--reference", default=REFERENCE, metavar="NAME", help=f"for differences; default: {REFERENCE}")
 
     sub = add(commands.predict, "--model", "--output_dir", settings=True)
+    add_trust(sub)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
     sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
     sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: it is found")

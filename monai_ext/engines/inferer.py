@@ -74,7 +74,7 @@ class RetinaInferer(Inferer):
         wanted = list(range(count) if bscans is None else bscans)
         for start in range(0, len(wanted), CHUNK):
             chunk = wanted[start : start + CHUNK]
-            bands = self._bands(self.view, volume, chunk)
+            bands = self.bands(volume, chunk)
             outputs = self.band_probabilities(bands.own_images(), network)
             surfaces = self._surfaces(volume, chunk, bands, outputs)
             depths[:, chunk, columns] = surfaces + rows.indices(depth)[0]
@@ -107,7 +107,7 @@ class RetinaInferer(Inferer):
         """The network's (class, A-scan, depth) probabilities of one B-scan. Beyond its band, all is background."""
         ascans, depth, _ = volume.voxels.shape
         columns, rows = volume.window
-        bands = self._bands(self.view, volume, [bscan])
+        bands = self.bands(volume, [bscan])
         probabilities = np.zeros((len(self.classes), depth, ascans), np.float32)
         if bands.found[0]:
             [outputs] = self.band_probabilities(bands.own_images(), network)
@@ -132,8 +132,10 @@ class RetinaInferer(Inferer):
             results.update(zip(indices, logits.float().contiguous().softmax(1), strict=True))
         return [results[index] for index in range(len(bands))]
 
-    def _bands(self, view: RetinaView, volume: Volume, bscans: Sequence[int]) -> Bands:
-        return view(volume.voxels[volume.window].T[list(bscans)], volume.spacing, self.device)
+    def bands(self, volume: Volume, bscans: Sequence[int] | None = None, view: RetinaView | None = None) -> Bands:
+        """These B-scans, or all, as the network sees them: only what lies in the volume's window."""
+        pictures = volume.voxels[volume.window].T
+        return (view or self.view)(pictures if bscans is None else pictures[list(bscans)], volume.spacing, self.device)
 
     def _of_classes(self, outputs: torch.Tensor) -> torch.Tensor:
         """The probabilities of the classes, with those of all further outputs added to the background's."""
@@ -154,7 +156,7 @@ class RetinaInferer(Inferer):
             if self.anatomy is None:
                 return depths
             if self.anatomy.view != self.view:
-                bands = self._bands(self.anatomy.view, volume, bscans)
+                bands = self.bands(volume, bscans, self.anatomy.view)
             outputs = self.band_probabilities(bands.own_images(), self.anatomy.network)
         for index in np.flatnonzero(bands.found).tolist():
             depths[:, index] = bands.restore_rows(index, torch.stack(find_surfaces(*outputs[index][-2:])))

@@ -36,7 +36,10 @@ class ScanDataset(Dataset):
 
 
 class ReadAhead:
-    """Yields the items of a dataset, reading the next in a thread while this one is in use."""
+    """Yields the items of a dataset, reading the next in a thread while this one is in use.
+
+    MONAI's `ThreadBuffer` would hold one more scan in memory.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset

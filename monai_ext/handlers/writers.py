@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -16,6 +16,7 @@ from monai_ext.reports.evaluation import EvaluationReport, format_summary
 from monai_ext.reports.predictions import PredictionFolder
 
 LISTED_SKIPS = 10
+SEEN = " (trained on)"
 
 
 class ResultWriter(ABC):
@@ -72,20 +73,30 @@ class PredictionWriter(ResultWriter):
 
 
 class EvaluationWriter(ResultWriter):
-    """Fills an `EvaluationReport`. If any scan failed, `finish` raises instead: figures of the rest would mislead."""
+    """Fills an `EvaluationReport`. If any scan failed, `finish` raises instead: figures of the rest would mislead.
 
-    def __init__(self, *, report: EvaluationReport) -> None:
-        self.report = report
+    Scans that the model has `seen` in training form a domain of their own, and so stay out of their domain's figures.
+    """
+
+    def __init__(self, *, report: EvaluationReport, notes: Sequence[str] = ()) -> None:
+        self.report, self.notes = report, list(notes)
         self.problems: list[str] = []
+        self.seen: list[str] = []
 
     def write(self, output: Mapping[str, Any]) -> None:
         if "error" in output:
             self.problems.append(output["error"])
-        else:
-            scan = output["image"], output["pred"].mask, output["label"], output["other_labels"]
-            self.report.add(*scan, subject=output["entry"].subject, domain=output["entry"].domain)
+            return
+        entry, domain = output["entry"], output["entry"].domain
+        if output.get("seen"):
+            self.seen.append(str(entry.image))
+            domain += SEEN
+        scan = output["image"], output["pred"].mask, output["label"], output["other_labels"]
+        self.report.add(*scan, subject=entry.subject, domain=domain)
 
     def finish(self) -> None:
         raise_all(self.problems)
-        print(format_summary(self.report.finish()))
+        if self.seen:
+            self.notes.append(f"Scored apart, since the model has seen them in training: {', '.join(self.seen)}.")
+        print("\n".join([format_summary(self.report.finish(seen=self.seen, notes=self.notes)), *self.notes]))
         print(f"Open {self.report.output_dir / 'report.html'}", file=sys.stderr)

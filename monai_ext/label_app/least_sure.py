@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from monailabel.interfaces.tasks.strategy import Strategy
 
-from monai_ext.bundle.predictor import Predictor
+from monai_ext.api.predictor import Predictor
 from monai_ext.data.entries import Entry
 from monai_ext.errors import UserError, raise_all
 from monai_ext.label_app.scans import file_indices

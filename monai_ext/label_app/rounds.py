@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from monai_ext.bundle.predictor import Predictor
+from monai_ext.api.predictor import Predictor
 from monai_ext.data.cases import read_classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError

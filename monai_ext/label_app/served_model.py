@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from monai_ext.bundle.predictor import Predictor
+from monai_ext.api.predictor import Predictor
 from monai_ext.locations import BUNDLE
 from monai_ext.runs.files import write_json
 from monai_ext.runs.model import Model, read_json

@@ -3,20 +3,23 @@
 import hashlib
 import json
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from monai.bundle import ConfigComponent
+from monai.utils import ensure_tuple
 from torch import nn
 
 from monai_ext.classes import OUTSIDE, Classes
 from monai_ext.engines.inferer import Anatomy
 from monai_ext.errors import UserError
 from monai_ext.locations import BUNDLE
+from monai_ext.networks.folding import fold_batch_norm
 from monai_ext.networks.unet import current_name
 from monai_ext.runs.storage import load_tensors
+from monai_ext.runs.trust import build_network
 from monai_ext.transforms import RetinaView
 
 FORMAT_VERSION = 1
@@ -45,12 +48,14 @@ class Model:
 
     Args:
         root: a run folder, or None for the starter model.
+        trust: the `_target_` of its network, if that is neither this package's nor MONAI's.
 
     Attributes:
         outputs: the names of the network's outputs. The classes come first.
     """
 
-    def __init__(self, root: str | Path | None = None) -> None:
+    def __init__(self, root: str | Path | None = None, trust: str | Sequence[str] | None = None) -> None:
+        self._trusted = ensure_tuple(trust or ())
         self.root = BUNDLE if root is None else Path(root)
         self.record = read_record(self.root)
         if not (self.root / DESCRIPTION).exists():
@@ -59,8 +64,9 @@ class Model:
         try:
             self.classes = Classes(**self.description["classes"])
             self.outputs = tuple(self.description.get("outputs", self.classes.names))
+            self._network = dict(self.description["network"])
             self.view = RetinaView(**self.description["view"])
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{self.root / DESCRIPTION}: is damaged. Copy the run folder again, whole.") from error
 
     @property
@@ -86,14 +92,14 @@ class Model:
 
     def anatomy(self, device: torch.device | str) -> Anatomy | None:
         """The starter model, if this one cannot find the retina's surfaces itself."""
-        if self.outputs[-2:] == OUTSIDE or not (BUNDLE / WEIGHTS).exists():
+        if self.outputs[-2:] == OUTSIDE:
             return None
         starter = Model()
         return Anatomy(starter.view, starter.for_inference(starter.network(), device))
 
     def network(self) -> nn.Module:
         """The network, untrained."""
-        return ConfigComponent(self.description["network"]).instantiate()  # type: ignore[return-value]
+        return build_network(self._network, self._trusted, self.root / DESCRIPTION)
 
     def load_into(self, network: nn.Module, weights: dict[str, torch.Tensor] | None = None) -> nn.Module:
         """Give `network` the trained weights, or these that were made from them: every one."""
@@ -110,8 +116,8 @@ class Model:
         return network
 
     def for_inference(self, network: nn.Module, device: torch.device | str) -> nn.Module:
-        """`network` with the trained weights, ready to run on `device`."""
+        """Give `network` the trained weights, and return a quicker copy of it that is ready to run on `device`."""
         self.load_into(network)
         if self.record.get("status", "finished") != "finished":
             print(f"Note: {self.root} has not finished training; using its best weights so far.", file=sys.stderr)
-        return network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return fold_batch_norm(network.eval()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

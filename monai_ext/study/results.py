@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from monai_ext import __version__
+from monai_ext.api.predictor import Predictor
 from monai_ext.bundle import launch
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
@@ -46,21 +48,27 @@ def read_result(folder: StudyFolder, run: Run, data: StudyData) -> Result | None
 
 
 class Scorer:
-    """Evaluates runs. The B-scans for pictures are read once for all of them."""
+    """Evaluates runs. The B-scans for pictures are read once for all of them.
 
-    def __init__(self, folder: StudyFolder, settings: Mapping[str, Any]) -> None:
-        self.folder = folder
+    Args:
+        trust: the networks that may be built although they are neither this package's nor MONAI's.
+    """
+
+    def __init__(self, folder: StudyFolder, settings: Mapping[str, Any], trust: list[str]) -> None:
+        self.folder, self.trust = folder, trust
         self.hardware = {key: settings[key] for key in ("device", "precision") if key in settings}
         self._samples: dict[str, list[Sample]] = {}
 
     def score(self, run: Run, data: StudyData) -> None:
         model, path = self.folder.run_path(run), self.folder.result_path(run, data.section)
         (path / RESULT).unlink(missing_ok=True)
-        launch.evaluate(data.path, model, path, section=data.section, **self.hardware)
+        launch.evaluate(data.path, model, path, section=data.section, trust=self.trust, **self.hardware)
         if run.share == 1:
             if data.scored_digest not in self._samples:
                 self._samples = {data.scored_digest: list(choose_samples(data))}
-            samples = apply_model(model, self._samples[data.scored_digest], **self.hardware)
+            samples = apply_model(
+                Predictor(model, trust=self.trust, **self.hardware), self._samples[data.scored_digest]
+            )
             write_text(path / SAMPLES, json.dumps(samples))
         result = {
             "key": _key(model, data),
@@ -71,4 +79,5 @@ class Scorer:
 
 
 def _key(model: Path, data: StudyData) -> list[str]:
-    return [Model(model).id, data.scored_digest]
+    """A release may segment or score differently, and a study must not compare across that."""
+    return [Model(model).id, data.scored_digest, __version__]

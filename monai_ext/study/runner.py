@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.bundle import launch
+from monai_ext.config_text import flatten
 from monai_ext.errors import Interrupted, UserError, find_user_error, raise_all
 from monai_ext.runs.record import CHECKPOINT, is_finished
 from monai_ext.study.data import StudyData
@@ -73,7 +74,9 @@ class _Session:
         reference: str,
     ) -> None:
         self.folder, self.data, self.recipes, self.reference = folder, data, recipes, reference
-        self.scorer = Scorer(folder, settings)
+        # The user has named these in this very call, and training builds them anyway.
+        values = (item for recipe in recipes.values() for item in flatten(recipe.config).items())
+        self.scorer = Scorer(folder, settings, trust=[value for key, value in values if key.endswith("_target_")])
         tracked = [recipe for recipe in recipes.values() if recipe.value("mlflow")]
         self.tracker = StudyTracker(folder, tracked[0]) if tracked else None
 
@@ -136,6 +139,8 @@ class _Session:
         config = deepcopy(self.recipes[run.recipe].config) | (self.tracker.settings if self.tracker else {})
         config |= {"datalist": self.data.path, "output_dir": self.folder.run_path(run)}
         config |= {"seed": run.seed, "label_share": run.share}
+        # A run that is blind to a class is a result like any other here: its Dice says so.
+        config["allow_blind"] = True
         launch.train(**config)
 
     def _publish(self) -> StudyReport:

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from monai_ext.bundle.predictor import Predictor
+from monai_ext.api.predictor import Predictor
 from monai_ext.classes import IGNORE
 from monai_ext.data.cases import read_case
-from monai_ext.engines import set_up_device
 from monai_ext.metrics import graded_bscans
 from monai_ext.reports.pictures import data_uri, overlay
-from monai_ext.runs.model import Model
 from monai_ext.study.data import StudyData
-from monai_ext.transforms.view import middle_rows
 from monai_ext.volume import Volume
 
 SCANS, BSCANS, PICTURES = 8, 6, 3  # scans of a domain, B-scans of a scan, and pictures of a domain
@@ -49,38 +45,37 @@ def choose_samples(data: StudyData) -> Iterator[Sample]:
                 candidates = sorted(filter(areas.get, areas), key=areas.__getitem__) or list(areas) or candidates
             bscan = candidates[len(candidates) // 2]
             others = _spread([index for index in every if index != bscan], BSCANS - 1)
-            few = replace(volume, voxels=volume.voxels[..., [bscan, *others]], positions=None)
+            few = _only(volume, [bscan, *others])
             truth = None if label is None else label[..., bscan].copy()
             yield Sample(domain, few, bscan, truth, entry in _spread(scans, PICTURES))
 
 
 @torch.no_grad()
-def apply_model(run: Path, samples: Sequence[Sample], device: str = "auto", precision: str = "auto") -> dict[str, Any]:
+def apply_model(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, Any]:
     """`embeddings`, the bottleneck's mean over each B-scan by domain, and `pictures` with data URIs."""
-    model, torch_device = Model(run), set_up_device(device)
-    network: Any = model.for_inference(model.network(), torch_device)
-    inferer = Predictor(run, device=device, precision=precision).inferer
+    network: Any = predictor.network
     embeddings: dict[str, list[list[float]]] = {}
     pictures = []
     for sample in samples:
         volume = sample.volume
         # A user's own network need not expose its encoder.
         if hasattr(network, "encode"):
-            bands = model.view(volume.voxels.T, volume.spacing, torch_device)
-            for image, height in zip(bands.images, bands.heights, strict=True):
-                bottleneck = network.encode(image[None, None, middle_rows(len(image), height)] / 255)[-1]
+            for band in predictor.inferer.bands(volume).own_images():
+                bottleneck = network.encode(band[None, None] / 255)[-1]
                 embeddings.setdefault(sample.domain, []).append(bottleneck.mean((0, 2, 3)).tolist())
         if sample.pictured:
-            masks = {"truth": sample.label, "prediction": inferer(volume, network, [0]).mask[..., 0]}
-            pictures.append(
-                {"domain": sample.domain, "scan": volume.path.name, "bscan": sample.bscan}
-                | {"labelled": sample.label is not None}
-                | {
-                    k: data_uri(overlay(volume.voxels[..., 0], m, volume.spacing, width=WIDTH))
-                    for k, m in masks.items()
-                }
-            )
+            picture = {"domain": sample.domain, "scan": volume.path.name, "bscan": sample.bscan}
+            picture["labelled"] = sample.label is not None
+            for kind, mask in (("truth", sample.label), ("prediction", predictor.run(volume, [0]).mask[..., 0])):
+                picture[kind] = data_uri(overlay(volume.voxels[..., 0], mask, volume.spacing, width=WIDTH))
+            pictures.append(picture)
     return {"embeddings": embeddings, "pictures": pictures}
+
+
+def _only(volume: Volume, bscans: list[int]) -> Volume:
+    """These B-scans of a volume, which no longer form a raster."""
+    measured = None if volume.measured is None else volume.measured[:, bscans]
+    return replace(volume, voxels=volume.voxels[..., bscans], measured=measured, pattern="line", positions=None)
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:

@@ -16,8 +16,8 @@ import pytest
 import SimpleITK
 import torch
 
+from monai_ext.api.predictor import Predictor
 from monai_ext.bundle import launch
-from monai_ext.bundle.predictor import Predictor
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
 from monai_ext.label_app import server as server_module

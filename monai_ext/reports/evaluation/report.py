@@ -87,10 +87,11 @@ class EvaluationReport:
         self._scans.append(scan)
         self._examples[scan.domain].add(scan, volume, prediction, label)
 
-    def finish(self) -> Row:
+    def finish(self, *, seen: Sequence[str] = (), notes: Sequence[str] = ()) -> Row:
         """Write `domains.csv`, `volumes.csv`, `bscans.csv`, `report.html` and `summary.json`, and return the summary.
 
-        `summary.json` comes last, so a new folder that holds it is complete.
+        `summary.json` comes last, so a new folder that holds it is complete. `seen` has the scans that the model was
+        trained on, and `notes` sentences that a reader needs.
         """
         names = list(self.classes.foreground.values())
         graded = [scan for scan in self._scans if len(scan.graded)]
@@ -106,6 +107,8 @@ class EvaluationReport:
             "domains": domains,
             "volumes": volumes,
             "ungraded": [scan.image for scan in self._scans if not len(scan.graded)],
+            "seen": list(seen),
+            "notes": list(notes),
         }
 
         self._write_by_class("domains.csv", ({"domain": name} | domain for name, domain in domains.items()))

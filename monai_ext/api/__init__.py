@@ -1,0 +1,1 @@
+"""Using a trained model from Python, one scan at a time."""

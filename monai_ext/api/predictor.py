@@ -1,0 +1,117 @@
+"""The inference config, held open to segment one scan after another."""
+
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from monai.bundle import ConfigParser
+from torch import nn
+
+from monai_ext.api.result import ScanResult
+from monai_ext.config_text import literal
+from monai_ext.engines import Prediction, RetinaInferer
+from monai_ext.engines.segmenter import apply_steps, segment_item
+from monai_ext.errors import UserError, find_user_error
+from monai_ext.locations import BUNDLE, CONFIGS
+from monai_ext.measure.eyes import Eye, find_eyes
+from monai_ext.runs.model import Model
+from monai_ext.setting_kinds import PRECISION
+from monai_ext.volume import Volume
+
+
+class Predictor:
+    """The steps, network and inferer that `predict` builds for a model, without its output folder.
+
+    Args:
+        run: a run folder, or None for the starter model.
+        device: auto, cpu or one such as cuda:0.
+        precision: auto, float32 or bfloat16.
+        trust: the `_target_` of the run's network, if that is neither this package's nor MONAI's.
+    """
+
+    def __init__(
+        self,
+        run: str | PathLike[str] | None = None,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        trust: str | Sequence[str] = (),
+    ) -> None:
+        if not PRECISION.fits(precision):
+            raise UserError(f"precision is {precision!r}, but must be {PRECISION.wanted}.")
+        # Not a workflow, whose `initialize` would tune the caller's process.
+        parser = ConfigParser()
+        parser.read_config(CONFIGS / "inference.json")
+        parser["model"] = BUNDLE if run is None else Path(run)
+        parser["device"], parser["precision"] = literal(str(device)), precision
+        parser["trust"] = [literal(trust)] if isinstance(trust, str) else list(map(literal, trust))
+        try:
+            self.model: Model = parser.get_parsed_content("trained")
+            self.network: nn.Module = parser.get_parsed_content("network")
+            self.inferer: RetinaInferer = parser.get_parsed_content("inferer")
+            self._preprocessing = parser.get_parsed_content("preprocessing")
+            self._postprocessing = parser.get_parsed_content("postprocessing")
+        except RuntimeError as error:
+            raise find_user_error(error) or error from None
+        self.id = self.model.id
+
+    def __repr__(self) -> str:
+        card = self.model.card
+        return f"<Predictor of {', '.join(self.model.classes.names[1:])}: {card['name']}, {card['id']}>"
+
+    def predict(
+        self,
+        scan: Any,
+        spacing: Sequence[float] | None = None,
+        *,
+        fovea: tuple[float, float] | None = None,
+        laterality: str | None = None,
+    ) -> ScanResult:
+        """Segment, measure and judge one scan, as `segclr-oct predict` does.
+
+        Args:
+            scan: the path of a scan, one B-scan as a (depth, A-scan) array, or a volume as a (B-scan, depth, A-scan)
+                or (A-scan, depth, B-scan) array. An array is not changed.
+            spacing: (lateral, axial[, B-scan]) in mm, for an array or a file that states none.
+            fovea: (A-scan, B-scan), in place of the one that is found.
+            laterality: "OD" or "OS", for an array or a file that states none.
+
+        Raises:
+            UserError: if the scan cannot be read, has no known spacing or shows no retina.
+        """
+        try:
+            volume = self.read(scan, spacing)
+            stated = None if fovea is None else ",".join(map(str, fovea))
+            [eye] = find_eyes([volume.path.absolute()], stated, laterality).values()
+            prediction = self.run(volume, eye=eye)
+        except UserError as error:
+            raise in_python_words(error) from None
+        return ScanResult(prediction, self.model.card, None if isinstance(scan, str | PathLike) else np.shape(scan))
+
+    def read(self, scan: Any, spacing: Sequence[float] | None = None) -> Volume:
+        """A path or an array, through the preprocessing."""
+        return apply_steps(self._preprocessing, {"image": scan, "spacing": spacing})["image"]
+
+    def run(self, volume: Volume, bscans: Sequence[int] | None = None, eye: Eye | None = None) -> Prediction:
+        """Segment these B-scans of a volume from `read`, or all, and measure and judge the result."""
+        item = {"image": volume, "bscans": bscans, "eye": eye}
+        return segment_item(item, self.inferer, self.network, self._postprocessing)["pred"]
+
+    def segment(self, volume: Volume, bscans: Sequence[int] | None = None) -> np.ndarray:
+        """Class indices (A-scan, depth, B-scan) for these B-scans, or all."""
+        return self.inferer(volume, self.network, bscans).mask
+
+
+def in_python_words(error: UserError) -> UserError:
+    """The same error, with each option of the command line, such as `--spacing L,A,B`, written as an argument."""
+
+    def argument(option: re.Match[str]) -> str:
+        if option[1] == "model":
+            return "run"
+        return f"{option[1]}=({option[2].lower().replace(',', ', ')})" if option[2] else f"{option[1]}="
+
+    text = re.sub(r"(?<!\S)--([a-z_]+)(?: ([A-Z]+(?:,[A-Z]+)+))?", argument, str(error))
+    return UserError(text.replace(", or `spacing` in the data list", ""))
