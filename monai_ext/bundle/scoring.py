@@ -45,7 +45,7 @@ class MarkSeen:
 class ScoredClasses:
     """The classes that a data list and a model share by name. As a step, it renumbers prediction and labels to them.
 
-    Any other class of either counts as background.
+    Any other class of either counts as background. So do an entry's `ungraded_classes`, which get no score there.
 
     Attributes:
         classes: under the list's names and in its order.
@@ -63,7 +63,6 @@ class ScoredClasses:
                 "Give the list's classes the model's names."
             )
         self._in_list, self._in_model = [0, *shared], [0, *shared.values()]
-        self._counts = len(listed), len(known)
         self.classes = Classes([listed[i] for i in self._in_list], [datalist.classes.values[i] for i in self._in_list])
 
         self.notes = [
@@ -77,20 +76,31 @@ class ScoredClasses:
             self.notes.append(f"Counted as background, since the list does not grade them: {', '.join(ungraded)}.")
 
     def __call__(self, item: Item) -> Item:
-        prediction = item["pred"]
-        listed_count, model_count = self._counts
-        mask = _renumbered(prediction.mask, self._in_model, model_count)
+        entry, prediction = item["entry"], item["pred"]
+        # As in training, a class that a label holds is graded whatever its entry says.
+        stated = self.datalist.graded_classes(entry)
+        graded = {
+            index: name
+            for index, name in self.classes.foreground.items()
+            if self._in_list[index] in stated or (item["label"] == self._in_list[index]).any()
+        }
+        from_list, from_model = ({own[index]: index for index in graded} for own in (self._in_list, self._in_model))
         label, *others = (
-            _renumbered(one, self._in_list, listed_count) for one in (item["label"], *item["other_labels"])
+            _renumbered(mask, from_list, self.datalist.classes) for mask in (item["label"], *item["other_labels"])
         )
-        prediction = replace(prediction, mask=mask, classes=self.classes, probabilities=None)
-        return item | {"pred": prediction, "label": label, "other_labels": others}
+        mask = _renumbered(prediction.mask, from_model, prediction.classes)
+        return item | {
+            "pred": replace(prediction, mask=mask, classes=self.classes, probabilities=None),
+            "label": label,
+            "other_labels": others,
+            "ungraded_classes": [name for index, name in self.classes.foreground.items() if index not in graded],
+        }
 
 
-def _renumbered(mask: np.ndarray, kept: list[int], count: int) -> np.ndarray:
-    """A mask of `count` classes, in which those in `kept` get their place there as index and the rest are 0."""
-    if kept == list(range(count)):
+def _renumbered(mask: np.ndarray, new_indices: dict[int, int], classes: Classes) -> np.ndarray:
+    """Any of the mask's `classes` that has no new index becomes background."""
+    if all(new_indices.get(index) == index for index in classes.foreground):
         return mask
     table = np.zeros(IGNORE + 1, np.uint8)
-    table[kept], table[IGNORE] = range(len(kept)), IGNORE
+    table[list(new_indices)], table[IGNORE] = list(new_indices.values()), IGNORE
     return table[mask]

@@ -92,7 +92,9 @@ class EvaluationWriter(ResultWriter):
             self.seen.append(str(entry.image))
             domain += SEEN
         scan = output["image"], output["pred"].mask, output["label"], output["other_labels"]
-        self.report.add(*scan, subject=entry.subject, domain=domain)
+        self.report.add(
+            *scan, subject=entry.subject, domain=domain, ungraded_classes=output.get("ungraded_classes", ())
+        )
 
     def finish(self) -> None:
         raise_all(self.problems)

@@ -2,6 +2,8 @@ import json
 import shutil
 from dataclasses import replace
 
+import nibabel as nib
+import numpy as np
 import pytest
 
 from monai_ext.bundle import launch
@@ -38,6 +40,22 @@ def test_classes_are_matched_by_name(listed, plain, trained_run, tmp_path):
 
     with pytest.raises(UserError, match="the model finds IRF, SRF"):
         evaluate(replace(listed, classes=Classes(("background", "fluid"), (0, 1))), trained_run, tmp_path)
+
+
+def test_a_class_is_not_scored_where_it_is_not_graded(listed, plain, trained_run, tmp_path):
+    [entry] = listed.test
+    image = nib.load(entry.label)
+    only_irf = np.where(np.asarray(image.dataobj) == 1, 1, 0).astype(np.uint8)
+    nib.save(nib.Nifti1Image(only_irf, image.affine), tmp_path / "irf.nii.gz")
+    copy = shutil.copy(entry.image, tmp_path / "copy.nii.gz")
+    partial = replace(entry, image=copy, label=tmp_path / "irf.nii.gz", other_labels=(), graded=("IRF",))
+    summary = evaluate(replace(listed, test=(partial, entry)), trained_run, tmp_path)
+    scores = summary["domains"]["source"]["classes"]
+    assert scores["IRF"]["fn"] == 2 * plain["IRF"]["fn"]
+    assert sum(plain[name]["fp"] for name in ("SRF", "PED", "SHRM")) > 0
+    for name in ("SRF", "PED", "SHRM"):
+        assert scores[name] == plain[name]
+        assert set(summary["volumes"][0]["classes"][name].values()) == {None}
 
 
 def test_a_scan_that_the_model_was_trained_on_is_scored_apart(listed, plain, tiny_list, trained_run, tmp_path, capsys):

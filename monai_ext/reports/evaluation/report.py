@@ -56,6 +56,7 @@ class EvaluationReport:
         *,
         subject: str | None = None,
         domain: str | None = None,
+        ungraded_classes: Sequence[str] = (),
     ) -> None:
         """Score one volume.
 
@@ -66,6 +67,7 @@ class EvaluationReport:
             other_labels: those of further graders.
             subject: what the intervals resample. Without it, the scan is a subject of its own.
             domain: the device or site under which the scan is reported.
+            ungraded_classes: the names of those that `label` does not mark. No mask may hold them.
         """
         for mask in (prediction, label, *other_labels):
             if mask.shape != volume.voxels.shape:
@@ -78,11 +80,12 @@ class EvaluationReport:
             image=str(volume.path),
             subject=subject or str(volume.path),
             domain=domain or NO_DOMAIN,
-            graded=graded_bscans(label),
+            graded=graded_bscans(label) if len(ungraded_classes) < count - 1 else np.array([], int),
             counts=count_overlap(prediction, label, count),
             graders=compare_graders(prediction, [label, *other_labels], count) if len(other_labels) else None,
             pixel_area=volume.spacing.lateral * volume.spacing.axial,
             widths=volume.bscan_widths,
+            ungraded_classes=tuple(ungraded_classes),
         )
         self._scans.append(scan)
         self._examples[scan.domain].add(scan, volume, prediction, label)

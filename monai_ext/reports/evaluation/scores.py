@@ -25,6 +25,7 @@ class ScoredVolume:
         graders: None without further graders.
         pixel_area: in mm2.
         widths: of each B-scan in mm, or None where the scan has no volume.
+        ungraded_classes: the names of those that its label does not mark. They get no figures.
     """
 
     image: str
@@ -35,6 +36,7 @@ class ScoredVolume:
     graders: GraderComparison | None
     pixel_area: float
     widths: np.ndarray | None
+    ungraded_classes: tuple[str, ...] = ()
 
     @property
     def identity(self) -> Row:
@@ -48,10 +50,12 @@ class ScoredVolume:
 
 
 def bscan_rows(scan: ScoredVolume, names: Sequence[str]) -> Iterator[Row]:
-    """A row for each graded B-scan and foreground class."""
+    """A row for each graded B-scan and graded foreground class."""
     voxel_nl = scan.voxel_nl
     for index in scan.graded:
         for column, name in enumerate(names):
+            if name in scan.ungraded_classes:
+                continue
             counts = scan.counts[index, column]
             row = {
                 **scan.identity,
@@ -71,12 +75,13 @@ def volume_summary(scan: ScoredVolume, names: Sequence[str]) -> Row:
     """The figures of each class, and as `dice` the mean over the classes that the truth holds."""
     total = scan.counts.sum(0)
     held = total.dice[total.truth > 0]
+    classes = {name: _volume_class(scan, column) for column, name in enumerate(names)}
     return {
         **scan.identity,
         "bscans": len(scan.counts.tp),
         "graded_bscans": len(scan.graded),
         "dice": float(held.mean()) if len(held) else None,
-        "classes": {name: _volume_class(scan, column) for column, name in enumerate(names)},
+        "classes": classes | {name: dict.fromkeys(classes[name]) for name in scan.ungraded_classes},
     }
 
 
@@ -121,18 +126,19 @@ def _domain_class(rows: Sequence[Row], subjects: Sequence[str]) -> Row:
         return mean_interval(np.where(where, column(key), np.nan), subjects)
 
     counts = Overlap(column("tp"), column("fp"), column("fn"))
-    held = counts.truth > 0
+    # Where a class is not graded, its counts are NaN: the truth neither holds it nor is empty.
+    held, empty = counts.truth > 0, counts.truth == 0
     row: Row = {
         "volumes_with_class": int(held.sum()),
         **_bounded("dice", mean("dice", held)),
         **_bounded("pooled_dice", ratio_interval(2 * counts.tp, counts.truth + counts.predicted, subjects)),
-        **{key: int(column(key).sum()) for key in ("tp", "fp", "fn")},
-        "empty_volumes": int((~held).sum()),
-        "empty_volumes_with_fp": int((~held & (counts.fp > 0)).sum()),
+        **{key: int(np.nansum(column(key))) for key in ("tp", "fp", "fn")},
+        "empty_volumes": int(empty.sum()),
+        "empty_volumes_with_fp": int((empty & (counts.fp > 0)).sum()),
     }
     for unit in _UNITS:
         row |= _bounded(f"uvd_{unit}", mean(f"uvd_{unit}"))
-        row[f"empty_fp_{unit}"] = _number(mean(f"fp_{unit}", ~held).estimate)
+        row[f"empty_fp_{unit}"] = _number(mean(f"fp_{unit}", empty).estimate)
     if within := _within(rows, subjects):
         row |= within
         # As for the headline, only volumes in which a grader marks the class have a say in the mean Dice.

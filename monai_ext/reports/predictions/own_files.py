@@ -58,4 +58,4 @@ def keeping_changes(paths: Iterable[Path], ledger: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        write_text(ledger, json.dumps({path.name: digest_of(path) for path in paths}))
+        write_text(ledger, json.dumps(written | {path.name: digest_of(path) for path in paths}))
