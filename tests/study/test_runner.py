@@ -131,7 +131,7 @@ def test_another_section_scores_every_run_again_without_training(study):
 
 def test_other_settings_or_data_are_refused_before_any_work(study, listed, tmp_path):
     before = weights(study.folder)
-    with pytest.raises(UserError, match=r"default-seed0 trained, epochs was 2 \(now 3\)"):
+    with pytest.raises(UserError, match=r"default-seed0 trained, epochs was 2 and is now 3"):
         study(recipes=["segclr"], epochs=3)
 
     data = load_datalist(listed)
@@ -161,7 +161,7 @@ def test_a_failed_run_is_reported_and_stops_nothing(study, tmp_path):
     assert not any(type(thing) is SemiSupervisedTrainer for thing in gc.get_objects())
 
     assert not study(recipes=[recipe_file(tmp_path, "mine.json", {"learning_rate": 0.01})], seeds=[1]).failed
-    with pytest.raises(UserError, match=r"learning_rate was 0.01 \(now 0.02\)"):
+    with pytest.raises(UserError, match=r"learning_rate was 0.01 and is now 0.02"):
         study(recipes=[recipe_file(tmp_path, "mine.json", {"learning_rate": 0.02})], seeds=[2])
 
 
