@@ -15,8 +15,9 @@ from monai_ext.volume import Spacing
 
 FIELD_MM = (1.8, 5.1)
 """(depth, width) of the B-scans that views are cut from."""
-SPARE_ROWS = 24
-"""A view lies anywhere in a band that is this much taller."""
+SPARE_ROWS, STRAY_ROWS = 24, 80
+"""A view lies anywhere in a band that is `SPARE_ROWS` taller. Some lie up to `STRAY_ROWS` off, in the vitreous or the
+choroid, as parts of a band that noise or a membrane has made tall do."""
 LEVELS = 160
 """Stored grey levels for a reflectivity of 1."""
 
@@ -50,7 +51,7 @@ class SimulatedBands:
         draw = Draw(rng)
         rows, columns = self.size[::-1] if draw.chance(self.tall_prob) else self.size
         images, labels = zip(*(self._record(draw) for _ in range(count)), strict=True)
-        view = RetinaView(pixel_mm=self.pixel_mm, height=rows + SPARE_ROWS)
+        view = RetinaView(pixel_mm=self.pixel_mm, height=rows + 2 * STRAY_ROWS)
         bands = view(np.stack(images), Spacing(self.pixel_mm[1], self.pixel_mm[0], None))
         placed = bands.place_labels(np.stack(labels))
         # What lies beyond the recorded depth is outside the retina too.
@@ -59,8 +60,11 @@ class SimulatedBands:
         placed.masked_fill_(placed == IGNORE, CHOROID)
 
         views = torch.empty((2, count, 1, rows, columns), dtype=torch.uint8)
-        for index, height in enumerate(bands.heights):
-            top = middle - height // 2 + draw.count(0, height - rows)
+        for index, label in enumerate(placed):
+            filled = (label < VITREOUS).any(1).nonzero()
+            spare = max(int(filled[-1] - filled[0]) - rows if len(filled) else 0, 0) // 2 + SPARE_ROWS // 2
+            shift = draw.count(-STRAY_ROWS, STRAY_ROWS // 2) if draw.chance(0.14) else draw.count(-spare, spare)
+            top = int(np.clip(middle - rows // 2 + shift, 0, len(label) - rows))
             left = draw.count(0, self.shape[1] - columns)
             window = (index, slice(top, top + rows), slice(left, left + columns))
             views[0, index, 0] = (bands.images[window] * draw.around(1, 0.08)).clamp(max=255)
@@ -90,6 +94,10 @@ def _with_borders(image: np.ndarray, label: np.ndarray, draw: Draw) -> tuple[np.
     if draw.chance(0.3) and len(retina):
         below = rows > retina[-1] + draw.between(2, 35) + slant
         image[below], label[below] = fill, CHOROID
+    if draw.chance(0.06):
+        edge = draw.between(0, 30) + draw.rng.normal(0, 0.1) * (rows - len(image) / 2)
+        line = np.abs(np.arange(image.shape[1]) - edge) < draw.between(0.5, 1.5)
+        image[line[:, :: 1 if draw.chance(0.5) else -1]] = 1
     if draw.chance(0.12):
         side = slice(draw.count(1, 45)) if draw.chance(0.5) else slice(-draw.count(1, 45), None)
         image[:, side], label[:, side] = fill, VITREOUS

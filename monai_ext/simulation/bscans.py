@@ -20,7 +20,7 @@ def random_section(draw: Draw, shape: tuple[int, int], pixel_mm: tuple[float, fl
     eye = random_eye(draw.seed())
     x, y = draw.rng.normal(eye.focus[0] / 2, 0.4), draw.rng.normal(eye.focus[1], 0.13)
     if draw.chance(0.22):
-        y = draw.rng.normal(eye.focus[1], 1.2)
+        y = draw.rng.normal(eye.focus[1], 1.5)
     if draw.chance(0.1):
         x = eye.retina.nasal * draw.between(1.8, 4)
     step = draw.around(pixel_mm[0], 0.09), draw.around(pixel_mm[1], 0.14)

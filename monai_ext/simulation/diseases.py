@@ -42,9 +42,9 @@ def oedema(draw: Draw, fovea: Place) -> Disease:
     """Diabetic or venous macular oedema."""
     focus = draw.near(fovea, 0.15 if draw.chance(0.55) else 0.9)
     disease = Disease(focus)
-    height = draw.scale(0.03, 0.55)
+    height = draw.scale(0.025, 0.55)
     if draw.chance(0.3 if height > 0.15 else 0.05):
-        pool = _mound(draw, draw.near(focus, 0.15), (0.15, 1.6), (0.08, 0.35), 0.4)
+        pool = _mound(draw, draw.near(focus, 0.15), (0.12, 2.5), (0.08, 0.35), 0.45)
         disease.features.append(SubretinalFluid(draw, [pool]))
     if draw.chance(0.07):
         disease.features.append(
@@ -60,12 +60,12 @@ def oedema(draw: Draw, fovea: Place) -> Disease:
 
 def drusen(draw: Draw, fovea: Place) -> Disease:
     """Dry macular degeneration: drusen from tiny to confluent, and atrophy."""
-    largest, spread = draw.scale(0.1, 0.45), draw.between(0.5, 1.8)
+    largest, spread = draw.scale(0.09, 0.45), draw.between(0.5, 1.6)
     mounds = [
-        _mound(draw, draw.near(fovea, spread), (0.05, largest), (0.18, 0.6), 0.16)
-        for _ in range(int(draw.scale(8, 70) * spread / largest**0.5))
+        _mound(draw, draw.near(fovea, spread), (0.05, largest), (0.14, 0.6), 0.16)
+        for _ in range(int(draw.scale(6, 50) * spread / largest))
     ]
-    lifted = PigmentDetachment(draw, mounds, light=draw.between(0.38, 0.8), roughness=draw.between(0, 0.12))
+    lifted = PigmentDetachment(draw, mounds, light=draw.between(0.4, 0.9), roughness=draw.between(0, 0.12))
     disease = Disease(fovea, [lifted])
     if draw.chance(0.22):
         disease.features.append(
@@ -86,8 +86,8 @@ def neovascular(draw: Draw, fovea: Place) -> Disease:
         serous = draw.chance(0.3)
         slopes = (0.15, 0.6) if serous else (0.04, 0.4)
         mounds = [_mound(draw, draw.near(focus, 0.4), (0.25, 1.7), slopes, 0.55) for _ in range(draw.count(1, 3))]
-        light = draw.between(0.03, 0.3) if serous else draw.between(0.35, 0.72)
-        roughness = draw.between(0, 0.06) if serous else draw.between(0.05, 0.3)
+        light = draw.between(0.03, 0.3) if serous else draw.between(0.35, 0.78)
+        roughness = draw.between(0, 0.06) if serous else draw.between(0.08, 0.38)
         disease.features.append(PigmentDetachment(draw, mounds, light=light, roughness=roughness))
     if scar or not detached or draw.chance(0.35):
         radii = (0.6, 2.6) if scar else (0.25, 1.3)
@@ -143,12 +143,12 @@ def all_lesions(draw: Draw, fovea: Place) -> Disease:
 
 
 DISEASES: dict[str, tuple[Callable[[Draw, Place], Disease], float]] = {
-    "healthy": (healthy, 0.15),
-    "oedema": (oedema, 0.38),
-    "drusen": (drusen, 0.14),
-    "neovascular": (neovascular, 0.25),
-    "detachment": (detachment, 0.05),
-    "hole": (hole, 0.03),
+    "healthy": (healthy, 0.14),
+    "oedema": (oedema, 0.37),
+    "drusen": (drusen, 0.17),
+    "neovascular": (neovascular, 0.24),
+    "detachment": (detachment, 0.06),
+    "hole": (hole, 0.02),
     "all lesions": (all_lesions, 0.0),
 }
 """By name: how to draw it, and its share of random eyes."""
@@ -200,6 +200,6 @@ def _cysts(draw: Draw, centre: Place, height: float) -> Oedema:
         Mound(centre, radius, height, draw.between(1.3, 4)),
         rows=rows,
         giants=draw.count(1, 3) if draw.chance(0.45) else 0,
-        tone=draw.between(0.08, 0.27) if diffuse or draw.chance(0.35) else draw.between(0, 0.09),
+        tone=draw.between(0.08, 0.32) if diffuse or draw.chance(0.42) else draw.between(0, 0.09),
         diffuse=diffuse,
     )

@@ -30,7 +30,7 @@ class Vessels(Feature):
             x = start + slope * y
             distance = np.hypot(x - self.fovea[0], y - self.fovea[1])
             if distance > 0.5 and section.x[0] < x < section.x[-1]:
-                radius = size * (0.014 + 0.012 * distance)
+                radius = size * (0.012 + 0.016 * distance)
                 z = section.top["ganglion cell"][section.column(x)] + 0.4 * radius
                 paint_spot(section, z, x, (0.6 * radius, radius), 0.55 + shadow / 2, shadow * min(1, radius / 0.03))
 
@@ -40,17 +40,18 @@ class Exudates(Feature):
 
     def __init__(self, draw: Draw, centre: tuple[float, float], spread: float) -> None:
         self.centre, self.spread = centre, spread
-        self.count, self.largest = draw.scale(3, 45), draw.scale(0.02, 0.09)
+        self.count, self.largest = draw.scale(3, 70), draw.scale(0.02, 0.11)
 
     def paint(self, section: Section) -> None:
         draw = section.draw
         nearness = np.exp(-(((section.stack.y - self.centre[1]) / (2 * self.spread)) ** 2))
-        clusters = draw.rng.normal(self.centre[0], self.spread, 4)
+        clusters = [(draw.rng.normal(self.centre[0], self.spread), draw.between(0.3, 0.8)) for _ in range(4)]
+        scatter = draw.between(0.06, 0.25)
         for _ in range(draw.rng.poisson(self.count * nearness)):
-            x = draw.rng.normal(clusters[draw.count(0, 3)], 0.2)
+            x, level = draw.near(clusters[draw.count(0, 3)], scatter)
             column, radius = section.column(x), draw.scale(0.01, self.largest) * draw.between(0.6, 1)
             upper, lower = section.top["inner plexiform"][column], section.top["myoid"][column]
-            z = upper + draw.rng.beta(2.5, 2) * (lower - upper)
+            z = upper + np.clip(level, 0, 1) * (lower - upper)
             shadow = draw.between(0, 0.85) * min(1, radius / 0.04)
             paint_spot(section, z, x, (radius * draw.between(0.4, 0.9), radius), draw.between(0.75, 1.35), shadow)
 

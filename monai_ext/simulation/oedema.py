@@ -11,6 +11,9 @@ from monai_ext.simulation.section import IRF, RETINA, Feature, Section, Stack
 STRIP_MM = 0.36
 """Small cysts lie in strips of this width across the B-scans, so a B-scan has to draw only its own strip."""
 
+OUTLINE_MM = 0.007
+"""How far a cyst's outline lies outside the middle of its blurred edge."""
+
 # From the top of one layer to the top of another.
 GANGLION = ("ganglion cell", "inner nuclear")
 INNER = ("inner nuclear", "outer plexiform")
@@ -37,7 +40,7 @@ class Row:
     def __init__(self, draw: Draw, band: tuple[str, str], least_swelling: float) -> None:
         self.band, self.least_swelling = band, least_swelling
         self.aspect, self.fill = draw.scale(0.5, 2.2), draw.between(0.6, 1.05)
-        self.kept, self.gap = draw.between(0.5, 1.2), draw.scale(0.004, 0.05)
+        self.kept, self.gap = draw.between(0.35, 1.2), draw.scale(0.006, 0.08)
         self.seed, self.offset = draw.seed(), draw.between(0, STRIP_MM)
 
 
@@ -62,15 +65,15 @@ class Oedema(Feature):
         diffuse: bool = False,
     ) -> None:
         self.swelling, self.tone, self.diffuse = swelling, tone, diffuse
-        self.uneven = Waves(draw, draw.scale(0.7, 3), draw.between(0, 0.25))
+        self.uneven = Waves(draw, draw.scale(1.2, 4), draw.between(0, 0.22))
         self.inner_share = draw.rng.beta(1.3, 3.5) if OUTER in rows or not rows else draw.between(0.3, 0.9)
         if diffuse:
             self.inner_share /= 2
-        self.rows = [Row(draw, band, swelling.height * draw.between(0.04, 0.45)) for band in rows]
+        self.rows = [Row(draw, band, swelling.height * draw.between(0.02, 0.4)) for band in rows]
         self.harm, self.disorder = draw.between(0, 1.4), draw.between(0, 1)
         self.wall, self.squareness = draw.scale(0.004, 0.028), draw.between(2, 3.2)
         self.fan, self.wobble = draw.between(-0.1, 0.8), draw.between(0.1, 1)
-        self.edge, self.darkening = draw.scale(0.006, 0.014 + 0.06 * tone), draw.between(-0.25, 0.2)
+        self.edge, self.darkening = draw.scale(0.006, 0.014 + 0.06 * tone), draw.between(-0.35, 0.1)
         self.giants = [self._giant(draw) for _ in range(giants)]
 
     def _giant(self, draw: Draw) -> tuple[float, Cyst]:
@@ -107,14 +110,16 @@ class Oedema(Feature):
         deep = ramp(section.z - section.top["outer plexiform"], 0, 0.15)
         section.shade *= np.exp(-deep * np.maximum(lost * streaks, 0).astype(np.float32))
 
-        cover, tone = self._cavities(section)
+        cover, outline, tone = self._cavities(section)
         if self.diffuse:
             wide, wide_tone = self._diffuse(section)
             cover, tone = np.maximum(cover, wide), np.where(wide > cover, wide_tone, tone)
-        cover *= section.below(section.ilm + 0.01) - section.below(section.top["ellipsoid"])
+            outline = np.maximum(outline, 2 * wide)
+        allowed = section.below(section.ilm + 0.01) - section.below(section.top["ellipsoid"])
+        cover, outline = cover * allowed, outline * allowed
         tone *= 1 + draw.between(0, 0.25) * section.texture(draw.scale(0.03, 0.2), draw.scale(0.04, 0.2))
-        section.image += cover * (np.minimum(tone, 0.8 * section.image) - section.image)
-        section.label[(cover > 0.5) & (section.label == RETINA)] = IRF
+        section.image += cover * (np.minimum(tone, 0.78 * section.image) - section.image)
+        section.label[(outline > 0.5) & (section.label == RETINA)] = IRF
         # Clear fluid absorbs less than tissue, so the layers behind a cyst are brighter.
         section.shade *= 1 + np.minimum(np.cumsum(cover, axis=0) * section.step[0], 0.2) * draw.between(0, 1.5)
 
@@ -143,14 +148,17 @@ class Oedema(Feature):
             fill = row.fill * draw.between(0.55, 1.05) * min(1, 0.45 + swelling / 0.12)
             level = 0.5 + (1 - fill) * draw.between(-0.5, 0.3)
             # A narrow cyst shares its pixels with its walls.
-            tone = self.tone * draw.between(0.6, 1.3) + draw.between(0, 0.002) / radius
+            tone = self.tone * draw.between(0.6, 1.3) + draw.between(0, 0.003) / radius
             cyst = Cyst(row.band, x + radius, radius * size, level, fill * size, tone, draw.between(-0.3, 0.3))
             if draw.chance(row.kept) and swelling * stack.fluid > row.least_swelling and size > 0.3:
                 yield cyst
             x += 2 * radius * draw.between(0.8, 1.05) + row.gap * draw.between(0, 2)
 
-    def _cavities(self, section: Section) -> tuple[np.ndarray, np.ndarray]:
-        """The share of each pixel that is fluid, and its reflectivity. Cysts that meet keep a wall between them."""
+    def _cavities(self, section: Section) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The share of each pixel that is fluid, whether it lies in a cyst's outline, and the fluid's reflectivity.
+
+        Cysts that meet keep a wall between them. An outline runs where the tissue begins, and takes in a thin wall.
+        """
         draw = section.draw
         z = section.z + 0.009 * self.wobble * section.texture(draw.scale(0.03, 0.08), draw.scale(0.05, 0.15))
         x = section.x.astype(np.float32) + 0.018 * self.wobble * section.texture(draw.scale(0.03, 0.12), 0.12)
@@ -175,7 +183,8 @@ class Oedema(Feature):
             tone[box] = np.where(distance < nearest[box], cyst.tone, tone[box])
             nearest[box] = np.minimum(nearest[box], distance)
         walls = self.wall * (1 + 0.5 * section.texture(0.08, 0.2))
-        return ramp(-nearest, -self.edge, self.edge) * ramp(second - nearest - walls, -0.012, 0.012), tone
+        cover = ramp(-nearest, -self.edge, self.edge) * ramp(second - nearest - walls, -0.012, 0.012)
+        return cover, (nearest < OUTLINE_MM) & (second - nearest > walls - 2 * OUTLINE_MM), tone
 
     def _diffuse(self, section: Section) -> tuple[np.ndarray, np.ndarray]:
         draw = section.draw
@@ -185,5 +194,5 @@ class Oedema(Feature):
         wobble = 0.008 * section.texture(0.05, draw.scale(0.05, 0.2))
         cover = ramp(half + wobble * (half > 0.01) - np.abs(section.z - middle), 0, 0.016)
         columns = section.texture(draw.scale(0.1, 0.5), draw.scale(0.025, 0.06))
-        cover *= 1 - ramp(columns, start := draw.between(0.6, 2.5), start + 0.6)
+        cover *= 1 - ramp(columns, start := draw.between(0.6, 2.5), start + 0.9)
         return cover, np.maximum(draw.between(0.5, 1.1) * self.tone + draw.between(0.01, 0.05) * columns, 0)

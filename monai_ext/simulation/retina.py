@@ -7,11 +7,13 @@ from monai_ext.simulation.section import Feature, Layer, Section, Stack
 
 INNER = ("ganglion cell", "inner plexiform", "inner nuclear", "outer plexiform", "Henle", "outer nuclear")
 PHOTORECEPTORS = ("external limiting", "myoid", "ellipsoid", "outer segments", "interdigitation", "apical")
+BRUCH_MM = 0.007
+"""The thickness of Bruch's membrane as it shows. The retina ends at its upper side."""
 LIFTING = ("SRF", "SHRM", "PED")
 
 # Thickness in mm a little away from the fovea, and reflectivity.
 LAYERS = {
-    "inner limiting": (0.004, 0.65),
+    "inner limiting": (0.004, 0.72),
     "nerve fibre": (0.02, 0.8),
     "ganglion cell": (0.036, 0.47),
     "inner plexiform": (0.034, 0.57),
@@ -27,9 +29,8 @@ LAYERS = {
     "apical": (0.005, 0.72),
     "SRF": (0.0, 0.0),
     "SHRM": (0.0, 0.7),
-    "pigment epithelium": (0.021, 1.05),
+    "pigment epithelium": (0.02, 1.05),
     "PED": (0.0, 0.5),
-    "Bruch": (0.005, 0.8),
 }
 
 
@@ -104,6 +105,8 @@ class Choroid(Feature):
         self.thickness, self.light = draw.scale(0.08, 0.45), draw.around(0.6, 0.17)
         self.reach, self.lumen = draw.scale(0.14, 0.42), draw.between(0.15, 0.75)
         self.sclera, self.waves = draw.between(0.7, 1.35), Waves(draw, 2, 0.15)
+        self.membrane, self.capillaries = draw.between(0.6, 1.05), draw.between(0.65, 1.3)
+        self.grain = draw.scale(0.04, 0.3)
 
     def paint(self, section: Section) -> None:
         draw, stack = section.draw, section.stack
@@ -113,14 +116,20 @@ class Choroid(Feature):
         large = section.texture(draw.scale(0.03, 0.08), draw.scale(0.07, 0.2), along=section.bruch)
         small = section.texture(draw.scale(0.012, 0.03), draw.scale(0.03, 0.07))
         vessels = ramp(large + 0.4 * small, -0.5, 0.7) * ramp(depth, 0.015, 0.07) * self.lumen
-        stroma = (1 - vessels) * (1 + draw.between(0.04, 0.2) * small)
+        stroma = (
+            (1 - vessels)
+            * (1 + self.grain * small)
+            * (self.capillaries + (1 - self.capillaries) * ramp(depth, 0.01, 0.04))
+        )
         # Where the pigment epithelium is lost, the light comes through in streaks and goes deeper.
         gain = np.asarray(stack.transmission, np.float32)
         gain = gain + np.abs(gain - 1) * draw.between(0, 0.4) * draw.ripple(stack.x, draw.scale(0.03, 0.12))
         light = (
             self.light * np.maximum(gain, 0) ** 0.6 * np.exp(-((depth / (self.reach * np.maximum(gain, 0.5))) ** 1.4))
         )
-        section.image += section.below(section.bruch) * light * (stroma + sclera * (self.sclera - stroma))
+        beneath = section.below(section.bruch + BRUCH_MM)
+        section.image += (section.below(section.bruch) - beneath) * self.membrane
+        section.image += beneath * light * (stroma + sclera * (self.sclera - stroma))
 
 
 class OpticDisc(Feature):
@@ -128,21 +137,22 @@ class OpticDisc(Feature):
 
     def __init__(self, draw: Draw, centre: tuple[float, float]) -> None:
         self.centre, self.radius = centre, draw.between(0.7, 1.0)
-        self.rim, self.crescent = draw.between(0.08, 0.34), draw.between(0, 0.45)
+        self.rim, self.crescent = draw.between(0, 0.2), draw.between(0, 0.45)
         self.cup_radius, self.cup_depth = self.radius * draw.between(0.3, 0.8), draw.between(0, 0.45)
-        self.darkness = draw.between(0.3, 1)
+        self.darkness = draw.between(0.5, 1)
 
     def reshape(self, stack: Stack) -> None:
         distance = self._distance(stack)
         outside = ramp(distance, self.radius - 0.12, self.radius + 0.22)
         crescent = 1 - ramp(distance, self.radius + self.crescent, self.radius + self.crescent + 0.08)
+        before = stack.thickness()
         for name, layer in list(stack.layers.items())[2:]:
             layer.thickness = layer.thickness * outside
             if name in (*PHOTORECEPTORS, "pigment epithelium"):
                 layer.thickness = layer.thickness * (1 - 0.85 * crescent)
         cup = np.exp(-((distance / self.cup_radius) ** 3))
         fibres = stack.layers["nerve fibre"]
-        piled = self.rim * (1 - 0.65 * outside) * np.exp(-((distance / (1.5 * self.radius)) ** 3))
+        piled = 0.75 * (before - stack.thickness()) + self.rim * np.exp(-((distance / (1.3 * self.radius)) ** 3))
         fibres.thickness = (fibres.thickness + piled) * (1 - 0.7 * cup)
         stack.bruch = stack.bruch + self.cup_depth * cup
         stack.transmission = stack.transmission * (1 + 0.6 * crescent * outside)

@@ -8,7 +8,7 @@ from monai_ext.simulation.draws import Draw, Mound, Waves, ramp
 from monai_ext.simulation.retina import LIFTING, PHOTORECEPTORS
 from monai_ext.simulation.section import PED, RETINA, SHRM, SRF, Feature, Section, Stack
 
-LEAST_PED_MM = 0.009
+LEAST_PED_MM = 0.006
 """From this height, the lifted pigment epithelium counts as a detachment, together with what lies under it."""
 
 
@@ -31,7 +31,7 @@ class PigmentDetachment(Lift):
 
     def __init__(self, draw: Draw, mounds: Sequence[Mound], *, light: float, roughness: float) -> None:
         super().__init__(draw, mounds, roughness)
-        self.light, self.harm, self.membrane = light, draw.between(0, 1.2), draw.between(0.55, 1)
+        self.light, self.harm, self.dimming = light, draw.between(0, 1.2), draw.between(0, 0.35)
         self.absorption, self.mottle = draw.scale(0.5, 7), draw.between(0.03, 0.12) + roughness * draw.between(0, 0.7)
         self.transmission = draw.between(0.85, 1.35)
 
@@ -39,11 +39,10 @@ class PigmentDetachment(Lift):
         height, content = self.height(stack), stack.layers["PED"]
         content.reflectivity = np.where(height > content.thickness, self.light, content.reflectivity)
         content.thickness = np.maximum(content.thickness, height)
-        content.label = stack.layers["pigment epithelium"].label = np.where(
-            content.thickness > LEAST_PED_MM, PED, RETINA
-        )
+        for name in ("apical", "pigment epithelium", "PED"):
+            stack.layers[name].label = np.where(content.thickness > LEAST_PED_MM, PED, RETINA)
         lifted = ramp(height, 0.005, 0.05)
-        stack.layers["Bruch"].fade(self.membrane, lifted)
+        stack.layers["pigment epithelium"].fade(self.light, self.dimming * lifted)
         stack.harm_photoreceptors(self.harm * ramp(height, 0.015, 0.08))
         for name in ("outer segments", "interdigitation", "apical"):
             stack.layers[name].thickness = stack.layers[name].thickness * (1 - 0.6 * lifted)
@@ -51,7 +50,7 @@ class PigmentDetachment(Lift):
 
     def paint(self, section: Section) -> None:
         own = self.height(section.stack) >= np.maximum(section.stack.layers["PED"].thickness, 1e-4)
-        _fill(section, section.between("PED", "Bruch") * own, "PED", self.mottle, self.absorption)
+        _fill(section, section.between("PED", "choroid") * own, "PED", self.mottle, self.absorption)
 
 
 class HyperreflectiveMaterial(Lift):
@@ -69,6 +68,7 @@ class HyperreflectiveMaterial(Lift):
         height, layers = self.height(stack), stack.layers
         covered = ramp(height, 0.003, 0.04)
         layers["SHRM"].thickness, layers["SHRM"].reflectivity, layers["SHRM"].label = height, self.light, SHRM
+        layers["apical"].label = np.where(height > 0, RETINA, layers["apical"].label)
         stack.harm_photoreceptors(stack.smooth(covered, 0.15) * 1.5)
         for name in PHOTORECEPTORS:
             layers[name].thickness = layers[name].thickness * (1 - 0.8 * covered)
@@ -94,8 +94,8 @@ class SubretinalFluid(Lift):
         self.light = draw.between(0, 0.13) if draw.chance(0.75) else draw.between(0.13, 0.3)
         self.tent = draw.between(0.12, 0.4) if tented else 0.0
         self.displaced, self.harm = draw.between(0.3, 1), draw.between(0, 1)
-        self.growth, self.shag = draw.scale(0.003, 0.04), Waves(draw, draw.scale(0.1, 0.4), draw.between(0.1, 0.6))
-        self.roof, self.dimming = draw.between(0.45, 0.85), draw.between(0, 0.3)
+        self.growth, self.shag = draw.scale(0.003, 0.04), Waves(draw, draw.scale(0.1, 0.4), draw.between(0.1, 0.5))
+        self.roof, self.dimming = draw.between(0.35, 0.85), draw.between(0, 0.7)
 
     def reshape(self, stack: Stack) -> None:
         layers, solid = stack.layers, stack.thickness("PED", "SHRM")
@@ -104,15 +104,19 @@ class SubretinalFluid(Lift):
             height = np.maximum(height, stack.smooth(solid, self.tent) * 1.25 - solid - 0.008)
         height = height * stack.fluid
         detached = ramp(height, 0.002, 0.025)
-        layers["SRF"].thickness, layers["SRF"].reflectivity, layers["SRF"].label = height, self.light, SRF
-        growth = self.growth * np.exp(self.shag(stack.x, stack.y))
-        layers["outer segments"].thickness = layers["outer segments"].thickness + detached * growth
+        layers["SRF"].reflectivity, layers["SRF"].label = self.light, SRF
+        layers["apical"].label = np.where(height > 0, RETINA, layers["apical"].label)
+        # The outer segments hang into the fluid, and so do not lift the retina further.
+        growth = np.minimum(self.growth * np.exp(self.shag(stack.x, stack.y)), 0.4 * height)
+        layers["outer segments"].thickness = layers["outer segments"].thickness + growth
+        layers["SRF"].thickness = height - growth
         for name in ("outer segments", "interdigitation", "apical"):
             layers[name].fade(self.roof, detached)
         for name in ("interdigitation", "apical"):
             layers[name].thickness = layers[name].thickness * (1 - 0.8 * detached)
         layers["ellipsoid"].fade(self.roof, detached * self.harm)
-        layers["pigment epithelium"].fade(0.4, self.dimming * ramp(height, 0.05, 0.3))
+        layers["pigment epithelium"].fade(0.3, self.dimming * ramp(height, 0.05, 0.3))
+        stack.transmission = stack.transmission * (1 - self.dimming * ramp(height, 0.05, 0.3))
 
 
 class Atrophy(Feature):

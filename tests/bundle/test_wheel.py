@@ -14,7 +14,9 @@ ROOT = Path(__file__).parents[2]
 def test_the_wheel_holds_all_that_the_demo_needs(tiny_list, quick, tmp_path):
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
-        assert not [name for name in archive.namelist() if name.endswith((".pt", ".nii.gz"))]
+        [weights] = [entry for entry in archive.infolist() if entry.filename.endswith((".pt", ".nii.gz"))]
+        assert weights.filename.endswith("segclr_oct/models/model.pt")
+        assert weights.file_size < 5e6
         archive.extractall(tmp_path / "site")
     (tmp_path / "demo").mkdir()
     (tmp_path / "demo/phantom").symlink_to(tiny_list.parent)
