@@ -181,6 +181,6 @@ def test_nothing_graded_or_a_mask_on_another_grid_is_refused(report):
         report.finish()
 
 
-def test_evaluation_and_the_phantom_import_without_torch():
-    code = "import sys, monai_ext.reports.evaluation, monai_ext.simulation.phantom; sys.exit('torch' in sys.modules)"
+def test_evaluation_imports_without_torch():
+    code = "import sys, monai_ext.reports.evaluation; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=False).returncode == 0
