@@ -158,7 +158,7 @@ class Measurements:
         }
         if fluid := [index for index, name in enumerate(self.class_names) if is_fluid(name)]:
             of_fluid = self._lesion_figures(self.heights[fluid].sum(axis=0))
-            figures["wet"] = of_fluid["wet"]
+            figures["wet"], figures["wet_from"] = of_fluid["wet"], self._wet.nl if self.en_face else self._wet.mm2
             figures["fluid_nl"], figures["fluid_1mm_nl"] = of_fluid.get("volume_nl"), of_fluid.get("volume_1mm_nl")
             figures["fluid_max_area_mm2"] = of_fluid["max_area_mm2"]
         if self.en_face:

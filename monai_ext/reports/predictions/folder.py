@@ -156,7 +156,7 @@ class PredictionFolder:
             with keeping_changes((self.folder / name for name in summaries), self.folder / RECORDS / "summaries.json"):
                 write_tables(self.folder, records, to_label, self._visits)
                 study.write_changes()
-                page.write_report(self.folder, records, to_label)
+                page.write_report(self.folder, records, to_label, study)
             if not self._given:
                 return ["None of the files is an OCT scan that can be read. See docs/formats.md for what is."]
             return [message for scan in self._given if (message := self._own_failure(scan))]

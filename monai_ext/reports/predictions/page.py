@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from monai_ext.engines.prediction import Prediction
+from monai_ext.measure.repeatability import CST_UM, VOLUME_NL, VOLUME_SHARE
+from monai_ext.measure.visits import Visits
 from monai_ext.reports.pages import write_page
+from monai_ext.reports.predictions.eye_pictures import draw_eyes
 from monai_ext.reports.predictions.old_pictures import convert_old_pictures, old_pictures_path
 from monai_ext.reports.predictions.picture_files import address, inline_pictures, pictures_path, write_pictures
 from monai_ext.reports.predictions.pictures import draw_scan
 from monai_ext.reports.predictions.records import Record, Records, has_result
+from monai_ext.reports.predictions.study import CHANGES, Study
 from monai_ext.reports.predictions.tables import TABLES
 
 INLINE_BYTES = 20_000_000
@@ -29,16 +33,18 @@ def has_pictures(folder: Path, name: str) -> bool:
     return pictures_path(folder, name).exists() or old_pictures_path(folder, name).exists()
 
 
-def write_report(folder: Path, records: Records, to_label: Sequence[Record] = ()) -> None:
+def write_report(folder: Path, records: Records, to_label: Sequence[Record] = (), study: Study | None = None) -> None:
     """Write `report.html`.
 
     Args:
         records: of everything that was found, with a result or not.
         to_label: the B-scans most worth labelling, the first first, as `first_to_label` gives them.
     """
+    study = study or Study(folder, Visits(), records)
+    eyes = draw_eyes(folder, study)
     statuses: Counter[str] = Counter()
     models: dict[str, Record] = {}
-    files = []
+    files = list(eyes)
     for record in records():
         statuses[record["status"]] += 1
         if has_result(record):
@@ -54,8 +60,10 @@ def write_report(folder: Path, records: Records, to_label: Sequence[Record] = ()
         statuses=statuses,
         models=models,
         to_label=list(to_label),
-        tables=[name for name in TABLES if (folder / name).exists()],
-        scans=map(_shown, records()),
+        tables=(*TABLES, CHANGES) if study.visits else TABLES,
+        scans=(_shown(record) | {"visit_cells": study.visits.cells(Path(record["image"]))} for record in records()),
+        eyes=list(eyes.values()),
+        repeatability={"cst_um": CST_UM, "volume_nl": VOLUME_NL, "volume_share": VOLUME_SHARE},
         inline=((address(name), inline_pictures(folder, name)) for name in files if fits),
     )
 

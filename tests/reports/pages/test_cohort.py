@@ -18,7 +18,7 @@ NAMES = "#scan-list td:first-child"
 def large(tmp_path_factory):
     """150 rows, with the pictures beside the page. Only the last scan has any, and its name needs quoting."""
     folder = tmp_path_factory.mktemp("large")
-    last = saved(folder, predicted("é 50% #1?", block()))
+    last = saved(folder, predicted("zé 50% #1?", block()))
     others = [last | {"name": f"patient{n}", "image": f"/{n}", "fluid_nl": 10_000.1 + n} for n in range(149)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(prediction_page, "INLINE_BYTES", 0)
@@ -28,7 +28,7 @@ def large(tmp_path_factory):
 
 def test_every_file_has_a_row_with_its_status_and_reason(page, cohort):
     page.open(cohort)
-    first, _, line, shut, _, failed, skipped = page.texts("#scan-list tbody tr")
+    _, failed, first, line, skipped, shut, _ = page.texts("#scan-list tbody tr")
     assert first == "first ok OD yes 800 250.0 0 250.0 0 0 0"
     assert "0.500 mm²" in line
     assert shut.startswith("shut review blink, figures withheld OD yes" + " \N{EN DASH}" * 3)
@@ -54,8 +54,7 @@ def test_the_list_filters_by_status_reason_and_name(page, cohort):
 def test_keys_lead_through_the_scans_as_they_are_sorted_and_back(page, cohort):
     page.open(cohort)
     page.click("#scan-list th:nth-child(8) button")
-    assert page.texts(NAMES)[:5] == [MARKUP, "first", "sideless #1", "line", "shut"]
-    page.press(Keys.TAB)
+    assert page.texts(NAMES)[:5] == [MARKUP, "first", "sideless #1", "line", "bad.nii"]
     page.find("#scan-list a").send_keys(Keys.DOWN)
     page.press(Keys.ENTER)
     page.wait_for("#scan h2", "first")

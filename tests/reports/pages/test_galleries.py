@@ -32,7 +32,7 @@ def test_an_evaluation_says_what_it_scored_and_fits_a_tablet_and_paper(page, eva
     for expected in (
         "Model blocks (one) Trained on Nothing.",
         "a.json, section test",
-        "Its unlabelled domains cirrus",
+        "Unlabelled domains cirrus",
         "unnormalised volume dissimilarity",
         "IRF 0.000 250.0 nL 0.0 nL 0.0 nL 250.0 nL",
     ):

@@ -127,7 +127,7 @@ def test_a_line_scan_has_areas_and_no_maps(page, cohort):
 def test_names_stay_text(page, cohort):
     page.open(cohort)
     assert CLASSES.names[4] in page.text("#scan-list thead")
-    page.click("#scan-list tr:nth-child(2) a")
+    page.click("#scan-list a")
     page.wait_for("#scan .title", "<img src=x onerror=alert(1)> ok corrected")
     assert "as you corrected it" in page.text(".facts")
     assert page.run("return document.images.length") == 0

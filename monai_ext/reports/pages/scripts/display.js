@@ -3,7 +3,7 @@
 
 const SURFACES = {
   ilm: { name: "Inner limiting membrane", short: "ILM", colour: [80, 220, 150] },
-  bruch: { name: "Bruch’s membrane", short: "Bruch’s", colour: [255, 130, 190] },
+  bruch: { name: "Bruch’s membrane", short: "Bruch’s", colour: [255, 95, 175] },
 };
 const STRETCHES = [1, 2, 3];
 

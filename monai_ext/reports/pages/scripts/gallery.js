@@ -16,7 +16,3 @@ for (const data of document.querySelectorAll("script.bscan")) {
   data.after(viewer.node);
   viewer.show(masks.map(([caption, mask]) => ({ picture: { ...picture, mask }, classes: galleryClasses, caption })));
 }
-
-addEventListener("beforeprint", () => {
-  for (const details of document.querySelectorAll("details")) details.open = true;
-});

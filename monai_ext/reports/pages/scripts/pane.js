@@ -3,6 +3,7 @@
 
 const SCALE_BARS_UM = [1000, 500, 200, 100, 50, 20, 10, 5];
 const HATCH_PIXELS = 9;
+const FOVEA_GAP_MM = 0.03;
 let paneCount = 0;
 
 class Pane {
@@ -20,9 +21,10 @@ class Pane {
     addTip(this.svg, (event) => this.describe(placeIn(this.svg, event)));
   }
 
-  // `picture` is from viewer.py, or null where there is no such B-scan. `anchor` is the A-scan to line up with other panes.
-  show({ picture, classes, caption = "", anchor = null }) {
-    Object.assign(this, { picture, classes, anchor });
+  // `picture` is from viewer.py, or null where there is no such B-scan. `anchor` is the A-scan to line up with other panes,
+  // and `isFovea` marks it as the fovea.
+  show({ picture, classes, caption = "", anchor = null, isFovea = false }) {
+    Object.assign(this, { picture, classes, anchor, isFovea });
     this.caption.textContent = caption;
     setAttributes(this.svg, { "aria-label": caption || "B-scan", visibility: picture ? null : "hidden" });
     this.scale.hidden = !picture;
@@ -33,6 +35,7 @@ class Pane {
     this.outlines = this.labels ? outlines(this.labels, width) : new Map();
     this.measured = picture.measured && expandRuns(picture.measured, width);
     this.surfaces = Object.entries(picture.surfaces ?? {}).map(([key, text]) => ({ ...SURFACES[key], depths: unpack(text, Float32Array) }));
+    this.home = this.findHome();
   }
 
   // The window's extent in mm, as [start, end] across and in depth.
@@ -41,7 +44,7 @@ class Pane {
   }
 
   // The place in mm that zooming heads for: the anchor or the middle, at the depth of the retina.
-  get home() {
+  findHome() {
     const [across, down] = this.window.map(([start, end]) => (start + end) / 2);
     const depths = this.surfaces.flatMap((surface) => [...surface.depths]).filter(Number.isFinite);
     const [lateral, axial] = this.picture.spacing;
@@ -65,7 +68,14 @@ class Pane {
       display.mask && this.outlines.has(UNGRADED) && hatched(this.outlines.get(UNGRADED)),
       display.mask && display.surfaces && this.surfaces.map(({ depths, colour }) =>
         shape("path", { class: "surface", d: surfacePath(depths), stroke: rgb(colour) })),
+      display.mask && display.surfaces && this.isFovea && this.foveaMark(),
       lesions);
+  }
+
+  // A dotted line from the top to just above the retina.
+  foveaMark() {
+    const ilm = this.surfaces[0]?.depths[Math.round(this.anchor)] || this.picture.size[1] / 4;
+    return shape("path", { class: "fovea", d: `M${this.anchor + 0.5} 0V${ilm - FOVEA_GAP_MM / this.picture.spacing[1]}` });
   }
 
   // Shows the field of `size` around `centre`, both in mm.

@@ -62,14 +62,18 @@ class Viewer {
     return this.fullSize.map((length) => length / this.zoom);
   }
 
-  // A pane's home plus the offset, kept so that no more black shows beside its window than must.
-  centreOf(pane, offset = this.offset) {
-    const home = pane.home;
-    return pane.window.map(([start, end], axis) => {
+  // The offset, kept so that no more black shows beside the last pane's window than must. The others line up with it.
+  get boundedOffset() {
+    const { home, window } = this.filled.at(-1);
+    return window.map(([start, end], axis) => {
       const slack = Math.max(0, end - start - this.size[axis]) / 2;
-      const middle = (start + end) / 2;
-      return clamp(home[axis] + offset[axis], middle - slack, middle + slack);
+      const middle = (start + end) / 2 - home[axis];
+      return clamp(this.offset[axis], middle - slack, middle + slack);
     });
+  }
+
+  centreOf(pane) {
+    return this.boundedOffset.map((distance, axis) => pane.home[axis] + distance);
   }
 
   look() {
@@ -79,14 +83,9 @@ class Viewer {
     }
   }
 
-  moveTo(pane, centre) {
-    const fromHome = (place) => place.map((value, axis) => value - pane.home[axis]);
-    this.offset = fromHome(this.centreOf(pane, fromHome(centre)));
+  panBy(distance) {
+    this.offset = this.boundedOffset.map((place, axis) => place + distance[axis]);
     this.look();
-  }
-
-  panBy(distance, pane = this.filled[0]) {
-    this.moveTo(pane, this.centreOf(pane).map((place, axis) => place + distance[axis]));
   }
 
   zoomBy(factor) {
@@ -100,7 +99,8 @@ class Viewer {
     const pointer = [x * pane.picture.spacing[0], y * pane.picture.spacing[1]];
     const [centre, before] = [this.centreOf(pane), this.zoom];
     this.zoom = clamp(this.zoom * factor, 1, MAX_ZOOM);
-    this.moveTo(pane, pointer.map((place, axis) => place + (centre[axis] - place) * before / this.zoom));
+    this.offset = pointer.map((place, axis) => place + (centre[axis] - place) * before / this.zoom - pane.home[axis]);
+    this.look();
   }
 
   fit() {
@@ -123,7 +123,7 @@ class Viewer {
         if (!dragged || this.zoom === 1) return;
         const mmPerPixel = this.size[0] / pane.frame.clientWidth;
         const [across, down] = [dragged.clientX - event.clientX, dragged.clientY - event.clientY];
-        this.panBy([across * mmPerPixel, down * mmPerPixel / display.stretch], pane);
+        this.panBy([across * mmPerPixel, down * mmPerPixel / display.stretch]);
         dragged = event;
       },
       onlostpointercapture: () => { dragged = null; },

@@ -28,16 +28,17 @@ function amountColumns() {
 }
 
 const CST_COLUMN = scanColumn("Central subfield", "µm", "cst_um", 0);
-const visitColumns = () => [...new Set(scans.flatMap((scan) => Object.keys(scan.visit_cells ?? {})))]
-  .map((key) => ({ title: key, value: (scan) => scan.visit_cells?.[key] }));
+const visitColumns = () => [...new Set(scans.flatMap((scan) => Object.keys(scan.visit_cells)))]
+  .map((key) => ({ title: key, value: (scan) => scan.visit_cells[key] }));
 
 const COLUMN_SETS = {
   Overview: [
-    scanColumn("Eye", null, "laterality"),
+    { title: "Eye", value: (scan) => [scan.visit_cells.subject, scan.laterality].filter(Boolean).join(" ") || null },
+    { title: "Visit", value: visitLabel },
     scanColumn("Wet", null, "wet"),
     CST_COLUMN,
     scanColumn("All fluid", "nL", "fluid_nl", 1),
-    scanColumn("Central fluid", "nL", "fluid_1mm_nl", 1),
+    scanColumn("Fluid in 1 mm", "nL", "fluid_1mm_nl", 1),
     ...amountColumns(),
   ],
   "Central 1 mm": [CST_COLUMN, scanColumn("All fluid", "nL", "fluid_1mm_nl", 1), ...classColumns("volume_1mm_nl", "nL", 1)],
@@ -83,16 +84,17 @@ const scanList = new List(byId("scan-list"), scans, scanRow);
 function setUpScanList() {
   const wanted = { status: null, reason: "", text: "" };
   const tags = (scan) => (scan.corrected ? [...scan.reasons, "corrected"] : scan.reasons);
-  const words = (scan) => [scan.name, ...Object.values(scan.visit_cells ?? {})].join(" ").toLowerCase();
+  const searched = (scan) => [scan.name, ...Object.values(scan.visit_cells)].join(" ").toLowerCase();
   const count = (test) => scans.filter(test).length;
 
   function want(changes) {
     const { status, reason, text } = Object.assign(wanted, changes);
     scanList.filter((scan) => (!status || scan.status === status) && (!reason || tags(scan).includes(reason))
-      && text.toLowerCase().split(" ").every((word) => words(scan).includes(word)));
+      && text.toLowerCase().split(" ").every((word) => searched(scan).includes(word)));
     for (const button of buttons) button.ariaPressed = button.value === (status ?? "");
     const filters = [status, reason, text && `“${text}”`].filter(Boolean);
     const totals = present.map((name) => `${count((scan) => scan.status === name)} ${name}`);
+    byId("selection").classList.toggle("unfiltered", !filters.length);
     byId("selection").textContent = filters.length
       ? `${scanList.shown.length} of ${scans.length}, filtered by: ${filters.join(", ")}.`
       : `${scans.length} found: ${totals.join(", ")}.`;
@@ -100,7 +102,7 @@ function setUpScanList() {
 
   const present = STATUSES.filter((status) => count((scan) => scan.status === status));
   const buttons = [null, ...present].map((status) => element("button", { value: status ?? "", onclick: () => want({ status }) },
-    `${capitalised(status ?? "all")} ${count((scan) => !status || scan.status === status)}`));
+    `${status ?? "all"} ${count((scan) => !status || scan.status === status)}`));
   const reasons = [...new Set(scans.flatMap(tags))].sort(collator.compare);
 
   // A column that is empty for every scan is left out, and so is a set of such columns.

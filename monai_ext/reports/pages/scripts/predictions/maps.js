@@ -30,8 +30,8 @@ function paintMap(grid, values, colour, smooth) {
     const weight = smooth && grid.y[next] !== grid.y[own] ? (y - grid.y[own]) / (grid.y[next] - grid.y[own]) : 0;
     for (let column = 0; column < columns; column++) {
       const [value, neighbour] = [values[own * columns + column], values[next * columns + column]];
-      const stripe = 40 * (column / columns + row / rows) % 1 < 0.25;
-      const hatching = stripe ? [225, 228, 232] : [105, 113, 124];
+      const stripe = 25 * (column / columns + row / rows) % 1 < 0.25;
+      const hatching = stripe ? [110, 118, 129] : [190, 196, 204];
       const pixel = Number.isNaN(value) ? hatching : colour(Number.isNaN(neighbour) ? value : value + weight * (neighbour - value));
       image.data.set([...pixel, 255], 4 * (row * columns + column));
     }
@@ -69,7 +69,7 @@ class EnFaceMap {
       const initial = scan.sectors?.[5 + side]?.split("_")[1][0].toUpperCase();
       return initial && text([2.78 * x, 2.78 * y], "side", initial);
     });
-    const figures = numbers?.map((value, field) => text(field ? FIELD_CENTRES[field] : [0, 0.26 * flip], "figure", format(value, 0)));
+    const figures = numbers?.map((value, field) => text(field ? FIELD_CENTRES[field] : [0, 0.24 * flip], "figure", format(value, 0)));
 
     const [x0, x1] = [Math.min(left, -3), Math.max(right, 3)];
     const [y0, y1] = [Math.min(flip * top, flip * bottom, -3), Math.max(flip * top, flip * bottom, 3)];

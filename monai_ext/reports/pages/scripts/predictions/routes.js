@@ -1,5 +1,5 @@
-// One view shows at a time, so that it prints by itself. The address says which: #scans, #label, or #scan/NAME with
-// perhaps /B-SCAN.
+// One view shows at a time, so that it prints by itself. The address says which: #scans, #eyes, #label, #eye/NAME, or
+// #scan/NAME with perhaps /B-SCAN.
 "use strict";
 
 const PAGE_TITLE = document.title;
@@ -49,9 +49,15 @@ async function showItem(id, list, item, loading) {
 function route() {
   const [kind, key, detail] = location.hash.slice(1).split("/");
   const number = /^\d+$/.test(detail) ? Number(detail) : null;
+  const eye = kind === "eye" && eyes.find((other) => eyeKey(other) === key);
+  if (eye) {
+    lastList = "eyes";
+    return showItem("eye", eyeList, eye, eyeView(eye));
+  }
   const scan = kind === "scan" && scans.find((other) => other.classes && scanKey(other) === key);
   if (!scan) return showList(byId(kind)?.matches("#label, #eyes") ? kind : "scans");
   const toLabel = lastList === "label" && labelList.items.find((item) => item.image === scan.image && item.bscan === number);
+  if (!toLabel) lastList = "scans";
   return showItem("scan", toLabel ? labelList : scanList, toLabel || scan, scanView(scan, number));
 }
 

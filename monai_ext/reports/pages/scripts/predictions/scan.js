@@ -23,8 +23,8 @@ function lesionTable(scan) {
   const column = (title, unit, key, digits) => ({ title, unit, digits, value: (figures) => figures[key] });
   const volumes = [
     column("Whole scan", "nL", "volume_nl", 1),
-    ...[1, 3, 6].map((diameter) => column(`Central ${diameter} mm`, "nL", `volume_${diameter}mm_nl`, 1)),
-    column("Highest in 1 mm", "µm", "max_height_1mm_um", 0),
+    ...[1, 3, 6].map((diameter) => column(`Central ${diameter}\u00a0mm`, "nL", `volume_${diameter}mm_nl`, 1)),
+    column("Highest in 1\u00a0mm", "µm", "max_height_1mm_um", 0),
   ];
   return table([
     CLASS_COLUMN,
@@ -70,10 +70,13 @@ function missingForSectors(scan) {
 function scanFacts(scan) {
   const spacing = scan.spacing.filter(Boolean).map((step) => (1000 * step).toFixed(1)).join(" × ");
   const facts = {
-    Visit: Object.entries(scan.visit_cells ?? {}).filter(([, value]) => value).map(([key, value]) => `${key} ${value}`).join(", "),
+    Visit: Object.entries(scan.visit_cells).filter(([, value]) => value).map(([key, value]) => `${key} ${value}`).join(", "),
     File: scan.image,
     Scan: [scan.device, scan.pattern, `${scan.shape.join(" × ")} voxels of ${spacing} µm`].filter(Boolean).join(", "),
     Grid: isRaster(scan) && `On ${CENTRES[scan.centre]}: A-scan ${scan.centre_ascan.toFixed(0)}, B-scan ${scan.centre_bscan.toFixed(1)}`,
+    Wet: scan.wet_from != null && `With at least ${scan.wet_from} ${isRaster(scan) ? "nL of fluid" : "mm² of fluid in a B-scan"}`,
+    Quality: COLUMN_SETS.Quality.filter((column) => column.value(scan) != null)
+      .map((column) => `${column.title} ${format(column.value(scan), column.digits)}${column.unit ?? ""}`).join(" · "),
     Mask: scan.corrected ? `${scan.mask}, as you corrected it. The lesions are measured from it.` : scan.mask,
   };
   return element("dl", { class: "facts" },
@@ -84,7 +87,7 @@ function scanFacts(scan) {
 function scanMaps(scan, grid, choose) {
   const map = (options) => new EnFaceMap({ scan, grid, choose, ...options });
   const describe = (value) => `${value} µm`;
-  const intensity = map({ caption: "Mean intensity", values: unpackMap(grid.intensity), colour: (value) => GREY_RAMP.colour(value), smooth: true });
+  const intensity = map({ caption: "Intensity", values: unpackMap(grid.intensity), colour: (value) => GREY_RAMP.colour(value), smooth: true });
   const thickness = grid.thickness && map({
     caption: "Retinal thickness, µm", values: unpackMap(grid.thickness), colour: (value) => THICKNESS_RAMP.colour(value),
     numbers: scan.field_thickness_um, smooth: true, describe, key: THICKNESS_RAMP.key(),
@@ -107,20 +110,18 @@ function scanPictures(scan, pictures, bscan) {
   const areas = element("div", { id: "areas" });
   const maps = pictures.maps ? scanMaps(scan, pictures.maps, (index) => stepper.goTo(index)) : [];
   const stepper = new Stepper(scan, pictures.bscans, (picture) => {
-    viewer.show([{ picture, classes: scan.classes, anchor: scan.centre_ascan }]);
+    viewer.show([paneContent(scan, picture)]);
     for (const map of maps) map.mark(picture.index);
     const area = { title: "Area, mm²", digits: 3, value: (figures) => picture.areas[scan.classes.indexOf(figures)] };
     fill(areas, table([{ ...CLASS_COLUMN, title: "This B-scan" }, area], scan.classes));
   });
-  const has = (key) => pictures.bscans.some((picture) => picture[key]);
   const nodes = [
-    toolbar(scan.classes, { surfaces: has("surfaces"), hatched: has("measured") && "not measured" }),
+    toolbar(scan.classes, overlaysIn(pictures.bscans)),
     element("div", { class: "reading" },
-      element("div", {}, viewer.node, stepper.node),
+      element("div", {}, viewer.node, stepper.node, keyHelp(["N P", "next and previous scan"], ["Esc", "list"], ...STEPPER_HELP)),
       element("aside", {}, maps[0]?.node, areas)),
     pictures.bscans.length < scan.bscans && element("p", { class: "muted" },
       `An earlier release kept ${pictures.bscans.length} of the ${scan.bscans} B-scans. The mask and the figures cover all.`),
-    keyHelp(["N P", "next and previous scan"], ["Esc", "list"], ...STEPPER_HELP),
     element("div", { class: "maps" }, maps.slice(1).map(({ node }) => node)),
   ];
   return { nodes, keys: { ...viewer.keys, ...stepper.keys }, start: () => stepper.goTo(bscan ?? stepper.fullest) };
@@ -129,10 +130,11 @@ function scanPictures(scan, pictures, bscan) {
 async function scanView(scan, bscan) {
   const pictures = await loadPictures(scan.pictures);
   const { nodes, keys, start } = pictures ? scanPictures(scan, pictures, bscan) : { nodes: missingPictures() };
+  const eye = eyeOf(scan);
   const sectors = isRaster(scan) && sectorTable(scan);
   return {
     title: scan.name,
-    labels: badges(scan),
+    labels: [badges(scan), eye && element("span", { class: "screen-only" }, eyeLink(eye, `All visits of ${eyeName(eye)}`))],
     models: [scan.model],
     keys,
     start,

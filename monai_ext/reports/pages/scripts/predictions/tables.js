@@ -2,21 +2,21 @@
 // number, or else `cell(item)`.
 "use strict";
 
-const collator = new Intl.Collator(undefined, { numeric: true });
 const alignment = (column) => (column.digits == null ? null : "number");
-const heading = (column) => [element("span", { class: "name" }, column.title), column.unit && element("small", {}, column.unit)];
+const words = (text) => element("span", { class: "words" }, text);
+const heading = (column) => [words(column.title), column.unit && element("small", {}, column.unit)];
 
 function tableCell(column, item) {
   if (column.cell) return element("td", { class: alignment(column) }, column.cell(item));
   const value = column.value(item);
-  if (column.digits == null) return element("td", {}, value ?? DASH);
+  if (column.digits == null) return element("td", {}, words(value ?? DASH));
   return element("td", { class: value ? "number" : "number nothing" }, format(value, column.digits));
 }
 
 const tableRow = (columns, item) => element("tr", {}, columns.map((column) => tableCell(column, item)));
 
 function table(columns, items) {
-  return element("table", { style: `--columns: ${columns.length}` },
+  return element("table", {},
     element("thead", {}, element("tr", {}, columns.map((column) => element("th", { class: alignment(column) }, heading(column))))),
     element("tbody", {}, items.map((item) => tableRow(columns, item))));
 }
@@ -41,7 +41,7 @@ class List {
     this.body = element("tbody");
     this.headings = columns.map((column) => element("th", { class: alignment(column) },
       element("button", { onclick: (event) => this.sortBy(column, event.target.closest("th")) }, heading(column))));
-    fill(this.node, element("table", { style: `--columns: ${columns.length}` }, element("thead", {}, element("tr", {}, this.headings)), this.body));
+    fill(this.node, element("table", {}, element("thead", {}, element("tr", {}, this.headings)), this.body));
     this.draw();
   }
 
