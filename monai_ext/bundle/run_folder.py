@@ -20,6 +20,7 @@ from monai_ext.runs.changes import changed_data, changed_settings, listed
 from monai_ext.runs.files import write_bundle
 from monai_ext.runs.model import WEIGHTS
 from monai_ext.runs.record import CHECKPOINT, Record, claim, earlier_run, identity, set_status
+from monai_ext.runs.seen import voxel_digests
 from monai_ext.runs.storage import load_tensors
 from monai_ext.setting_kinds import LOCAL
 from monai_ext.tracking.run import RUN_ID_FILE
@@ -80,7 +81,8 @@ class RunFolder:
         record = claim(self.root, self.settings, self.cache, held)
         if record["status"] == "new":
             (self.root / RUN_ID_FILE).unlink(missing_ok=True)
-            record = set_status(self.root, record, "running")
+            voxels = voxel_digests(self.cache.sections, self.start.model.record if self.start.model else {})
+            record = set_status(self.root, record, "running", voxels=voxels)
         if record["status"] != "finished":
             self._write_bundle()
         return record

@@ -82,8 +82,8 @@ class Start:
         """`network` with the model's weights, if there is one. It says which class takes over which output."""
         if self._misfits:
             _note(
-                f"Note: with another {' and '.join(self._misfits)} than the starter model's, training starts from "
-                "random weights. For those, --recipe from_scratch has the better schedule."
+                f"Note: the starter model differs in {' and '.join(self._misfits)}, so training starts from random "
+                "weights. For those, --recipe from_scratch has the better schedule."
             )
         if self.model is None:
             return network

@@ -11,6 +11,7 @@ import numpy as np
 from monai_ext.classes import IGNORE, Classes
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.splits import leaks
+from monai_ext.metrics import graded_bscans
 from monai_ext.volume import NL_PER_MM3, Spacing, Volume
 
 
@@ -56,7 +57,7 @@ def summarise(volume: Volume, label: np.ndarray | None, classes: Classes) -> Sca
         shape,
         volume.spacing,
         digest.hexdigest(),
-        graded_bscans=tuple(np.flatnonzero(counts.any(axis=1)).tolist()),
+        graded_bscans=tuple(graded_bscans(label).tolist()),
         voxels=counts.sum(axis=0).tolist(),
         nanolitres=() if widths is None else (widths @ counts * pixel_mm2 * NL_PER_MM3).tolist(),
     )

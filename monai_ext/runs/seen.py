@@ -2,16 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from monai_ext.classes import LESIONS
+from monai_ext.data.cache import CachedScan
 from monai_ext.data.checks import summarise
 from monai_ext.volume import Volume
 
 DIGITS = 12
+
+
+def voxel_digests(sections: Mapping[str, Sequence[CachedScan]], earlier: Mapping[str, Any]) -> dict[str, list[str]]:
+    """A record's `voxels`: by section, the scans of a run and those in the record of the run that it starts from."""
+    inherited = earlier.get("voxels", {})
+    return {
+        name: sorted({*(scan.summary.digest[:DIGITS] for scan in scans), *inherited.get(name, ())})
+        for name, scans in sections.items()
+    }
 
 
 def section_that_held(

@@ -52,7 +52,7 @@ def test_another_architecture_starts_from_random_weights_and_says_so(capsys):
     start = start_for(["IRF"], architecture=architecture)
     start.initialise(UNet(out_channels=2, **architecture))
     assert (start.model, start.outputs) == (None, ["background", "IRF"])
-    assert "another channels than the starter model's" in capsys.readouterr().err
+    assert "the starter model differs in channels" in capsys.readouterr().err
     with pytest.raises(UserError, match="Without labels"):
         start.require_anatomy()
 
@@ -71,6 +71,7 @@ def test_the_default_needs_no_unlabelled_scans_and_its_run_can_be_adapted(tiny_l
     adapted = Model(tmp_path / "adapted")
     assert (adapted.classes, adapted.outputs) == (classes, model.outputs)
     assert adapted.record["settings"]["init_from"] == model.id
+    assert [len(scans) for scans in adapted.record["voxels"].values()] == [2, 1, 1]
 
 
 def test_a_run_without_anatomy_gives_its_architecture_and_gets_none(trained_run, tiny_list, quick, tmp_path):
