@@ -63,7 +63,7 @@ class SimulatedBands:
         for index, label in enumerate(placed):
             filled = (label < VITREOUS).any(1).nonzero()
             spare = max(int(filled[-1] - filled[0]) - rows if len(filled) else 0, 0) // 2 + SPARE_ROWS // 2
-            shift = draw.count(-STRAY_ROWS, STRAY_ROWS // 2) if draw.chance(0.14) else draw.count(-spare, spare)
+            shift = draw.count(-STRAY_ROWS, STRAY_ROWS // 3) if draw.chance(0.16) else draw.count(-spare, spare)
             top = int(np.clip(middle - rows // 2 + shift, 0, len(label) - rows))
             left = draw.count(0, self.shape[1] - columns)
             window = (index, slice(top, top + rows), slice(left, left + columns))

@@ -17,6 +17,7 @@ class Device:
         lost: the reflectivity that sinks into the noise, which is large at low signal.
         noise, speckle: standard deviations in the dark and in tissue, as shares of the gain. Averaging lowers both.
         grain: from 0 to 1, how much of its noise a pixel shares with the next one in (depth, lateral).
+        clumping: the strength of a coarser noise beside it, which looks like specks of fluid.
         skew: above 0, the noise has more dark outliers than bright ones, as the logarithm of speckle does.
         unevenness: standard deviation of the logarithm of the illumination.
     """
@@ -29,6 +30,7 @@ class Device:
     speckle: float
     lost: float = 0.0
     grain: tuple[float, float] = (0.0, 0.0)
+    clumping: float = 0.0
     skew: float = 0.0
     unevenness: float = 0.0
 
@@ -43,6 +45,7 @@ class Device:
         noise[1:] += self.grain[0] * noise[:-1]
         noise[:, 1:] += self.grain[1] * noise[:, :-1]
         noise /= float(np.hypot(1, self.grain[0]) * np.hypot(1, self.grain[1]))
+        noise += self.clumping * draw.texture(z[:, None], x, (0.03, 0.06))
         noise -= self.skew * (noise * noise - 1)
         signal += noise * (self.noise + (self.speckle - self.noise) * np.minimum(1.7 * signal, 1))
         return np.clip(self.floor + self.gain * signal, 0, 1)
@@ -58,10 +61,11 @@ def random_device(draw: Draw) -> Device:
         floor=draw.between(0.02, 0.16),
         gain=draw.between(0.5, 0.85),
         gamma=draw.around(1.05, 0.2),
-        noise=min(speckle * draw.scale(1, 3), 0.14) if full_noise else speckle * draw.scale(0.35, 1),
+        noise=min(speckle * draw.scale(1, 3), 0.125) if full_noise else speckle * draw.scale(0.35, 1),
         speckle=speckle,
         lost=draw.between(0, 0.06) if draw.chance(0.6) else draw.between(0.06, 0.24),
-        grain=(draw.between(0, 0.8), draw.between(0, 0.6)),
+        grain=(draw.between(0.1, 1), draw.between(0, 0.8)),
+        clumping=draw.between(0, 0.3),
         skew=draw.between(-0.08, 0.2),
         unevenness=draw.scale(0.02, 0.16),
     )

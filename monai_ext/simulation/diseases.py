@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from monai_ext.errors import UserError
 from monai_ext.simulation.draws import Draw, Mound
 from monai_ext.simulation.eye import Eye
-from monai_ext.simulation.marks import Exudates, Floaters, Hole, Membrane, Vessels
+from monai_ext.simulation.marks import Exudates, Floaters, Hole, Membrane, Opacity, Vessels
 from monai_ext.simulation.oedema import BOTH, GANGLION, INNER, OUTER, Oedema
 from monai_ext.simulation.retina import Choroid, OpticDisc, Retina
 from monai_ext.simulation.section import Feature
@@ -32,8 +32,8 @@ class Disease:
 def healthy(draw: Draw, fovea: Place) -> Disease:
     """No lesion, though some have a membrane or a thick, dry retina."""
     disease = Disease(fovea)
-    if draw.chance(0.12):
-        swelling = Mound(draw.near(fovea, 0.7), draw.between(1, 3), draw.between(0.01, 0.08), 2)
+    if draw.chance(0.2):
+        swelling = Mound(draw.near(fovea, 0.7), draw.between(1, 3), draw.between(0.01, 0.09), 2)
         disease.features += [Oedema(draw, swelling, rows=[]), Exudates(draw, fovea, 1.2)]
     return disease
 
@@ -43,8 +43,8 @@ def oedema(draw: Draw, fovea: Place) -> Disease:
     focus = draw.near(fovea, 0.15 if draw.chance(0.55) else 0.9)
     disease = Disease(focus)
     height = draw.scale(0.025, 0.55)
-    if draw.chance(0.3 if height > 0.15 else 0.05):
-        pool = _mound(draw, draw.near(focus, 0.15), (0.12, 2.5), (0.08, 0.35), 0.45)
+    if draw.chance(0.4 if height > 0.15 else 0.07):
+        pool = _mound(draw, draw.near(focus, 0.15), (0.12, 1), (0.1, 0.45), 0.4)
         disease.features.append(SubretinalFluid(draw, [pool]))
     if draw.chance(0.07):
         disease.features.append(
@@ -107,14 +107,14 @@ def neovascular(draw: Draw, fovea: Place) -> Disease:
 
 def detachment(draw: Draw, fovea: Place) -> Disease:
     """Serous detachment of the retina, from a shallow bleb to one that is wider than the scan."""
-    focus = draw.near(fovea, 0.6)
+    focus = draw.near(fovea, 0.3 if draw.chance(0.5) else 1.2)
     disease = Disease(focus)
     if draw.chance(0.25):
         blister = _mound(draw, draw.near(focus, 0.3), (0.12, 0.6), (0.2, 0.6), 0.3)
         disease.features.append(PigmentDetachment(draw, [blister], light=draw.between(0.03, 0.3), roughness=0.02))
     disease.features.append(SubretinalFluid(draw, [_mound(draw, focus, (0.4, 4), (0.05, 0.3), 0.6)]))
-    if draw.chance(0.35):
-        disease.features.append(_cysts(draw, draw.near(focus, 0.6), draw.scale(0.05, 0.4)))
+    if draw.chance(0.55):
+        disease.features.append(_cysts(draw, draw.near(focus, 0.8), draw.scale(0.05, 0.4)))
     return disease
 
 
@@ -143,11 +143,11 @@ def all_lesions(draw: Draw, fovea: Place) -> Disease:
 
 
 DISEASES: dict[str, tuple[Callable[[Draw, Place], Disease], float]] = {
-    "healthy": (healthy, 0.14),
-    "oedema": (oedema, 0.37),
+    "healthy": (healthy, 0.16),
+    "oedema": (oedema, 0.35),
     "drusen": (drusen, 0.17),
-    "neovascular": (neovascular, 0.24),
-    "detachment": (detachment, 0.06),
+    "neovascular": (neovascular, 0.22),
+    "detachment": (detachment, 0.08),
     "hole": (hole, 0.02),
     "all lesions": (all_lesions, 0.0),
 }
@@ -181,6 +181,8 @@ def random_eye(seed: int, disease: str | None = None, *, fovea: Place | None = N
         features.append(Membrane(draw, epiretinal=True))
     if draw.chance(0.25) and disease != "all lesions":
         features.append(Floaters())
+    if draw.chance(0.15) and disease in ("oedema", "detachment"):
+        features.append(Opacity(draw, ill.focus))
     return Eye(retina, features, ill.focus, draw.seed())
 
 
@@ -193,7 +195,7 @@ def _mound(draw: Draw, centre: Place, radii: Place, slopes: Place, tallest: floa
 def _cysts(draw: Draw, centre: Place, height: float) -> Oedema:
     radius = min(height**0.5 * draw.scale(1.6, 8), 4.5)
     layouts = [[INNER, OUTER], [INNER], [OUTER], [BOTH], [GANGLION, INNER, OUTER]]
-    rows = layouts[draw.rng.choice(len(layouts), p=[0.52, 0.14, 0.18, 0.08, 0.08])]
+    rows = layouts[draw.rng.choice(len(layouts), p=[0.5, 0.2, 0.14, 0.08, 0.08])]
     diffuse = height > 0.07 and OUTER in rows and draw.chance(0.3)
     return Oedema(
         draw,

@@ -38,7 +38,7 @@ class Eye:
         """Cut one B-scan around the point `middle` (x, y). `shape` and `step` are (depth, A-scan)."""
         x = middle[0] + (np.arange(shape[1]) - (shape[1] - 1) / 2) * step[1]
         z = ((np.arange(shape[0], dtype=np.float32) + 0.5) * np.float32(step[0]))[:, None]
-        stack = self.retina.stack(x, middle[1], 0.6 * shape[0] * step[0])
+        stack = self.retina.stack(x, middle[1], 0.64 * shape[0] * step[0])
         stack.fluid = self.fluid
         for feature in self.features:
             feature.reshape(stack)

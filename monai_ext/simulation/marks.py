@@ -81,11 +81,11 @@ class Membrane(Feature):
 
     def __init__(self, draw: Draw, *, epiretinal: bool) -> None:
         self.epiretinal = epiretinal
-        self.gap = draw.scale(0.004, 0.03) if epiretinal else draw.scale(0.02, 0.35)
-        self.light = draw.between(0.5, 1.1) if epiretinal else draw.scale(0.08, 0.6)
-        self.course, self.attached = Waves(draw, draw.scale(2, 9)), draw.between(-0.3, 1.5)
+        self.gap = draw.scale(0.004, 0.03) if epiretinal else draw.scale(0.02, 0.6)
+        self.light = draw.between(0.5, 1.1) if epiretinal else draw.scale(0.08, 0.75)
+        self.course, self.attached = Waves(draw, draw.scale(3, 12), 0.7), draw.between(-0.3, 2)
         self.wrinkles = Waves(draw, draw.scale(0.15, 0.5), draw.between(0, 0.012))
-        self.pull = Mound(draw.near((0, 0), 0.6), draw.between(1, 3.5), draw.between(0, 0.14), 2)
+        self.pull = Mound(draw.near((0, 0), 0.4), draw.between(0.8, 3.5), draw.between(0, 0.22), 2)
         self.haze = draw.between(0, 0.12) if draw.chance(0.4) else 0.0
 
     def reshape(self, stack: Stack) -> None:
@@ -100,8 +100,30 @@ class Membrane(Feature):
         gap = np.maximum(self.gap * (self.course(stack.x, stack.y) + self.attached), 0)
         line = np.minimum(stack.smooth(section.ilm, draw.between(0.1, 0.5)) - gap, section.ilm).astype(np.float32)
         light = self.light * np.exp(draw.between(0, 0.4) * draw.ripple(stack.x, draw.scale(0.05, 0.5)))
-        sheet = np.exp(-np.minimum(((section.z - line) / draw.between(0.004, 0.011)) ** 2, 20)) * light
+        sheet = np.exp(-np.minimum(((section.z - line) / draw.scale(0.004, 0.016)) ** 2, 20)) * light
         section.image = np.maximum(section.image, sheet + self.haze * (1 - section.below(line)))
+
+
+class Opacity(Feature):
+    """A thick, bright inner retina, as in ischaemia, bleeding or fibrosis. What lies under it is dark, but dry."""
+
+    def __init__(self, draw: Draw, centre: tuple[float, float]) -> None:
+        self.patch = Mound(draw.near(centre, 0.9), draw.scale(0.25, 2.5), 1, draw.between(0.7, 2))
+        self.thickness, self.light, self.shadow = (
+            draw.between(0.02, 0.16),
+            draw.between(0.7, 1.1),
+            draw.between(0.3, 0.8),
+        )
+
+    def reshape(self, stack: Stack) -> None:
+        patch = self.patch(stack.x, stack.y)
+        for name in ("nerve fibre", "ganglion cell", "inner plexiform"):
+            stack.layers[name].thickness = stack.layers[name].thickness + patch * self.thickness / 3
+            stack.layers[name].fade(self.light, patch)
+
+    def paint(self, section: Section) -> None:
+        behind = ramp(section.z - section.top["inner plexiform"], 0, section.draw.between(0.05, 0.25))
+        section.shade *= 1 - behind * (self.shadow * self.patch(section.x, section.stack.y)).astype(np.float32)
 
 
 class Floaters(Feature):

@@ -66,10 +66,13 @@ class Oedema(Feature):
     ) -> None:
         self.swelling, self.tone, self.diffuse = swelling, tone, diffuse
         self.uneven = Waves(draw, draw.scale(1.2, 4), draw.between(0, 0.22))
-        self.inner_share = draw.rng.beta(1.3, 3.5) if OUTER in rows or not rows else draw.between(0.3, 0.9)
+        self.inner_share = draw.rng.beta(1.3, 3.5) if OUTER in rows or not rows else draw.between(0.3, 0.8)
         if diffuse:
             self.inner_share /= 2
-        self.rows = [Row(draw, band, swelling.height * draw.between(0.02, 0.4)) for band in rows]
+        # The outer retina swells a good deal before it holds cysts, and the inner nuclear layer hardly at all.
+        self.rows = [
+            Row(draw, band, swelling.height * draw.between(0.02, 0.2 if band == INNER else 0.55)) for band in rows
+        ]
         self.harm, self.disorder = draw.between(0, 1.4), draw.between(0, 1)
         self.wall, self.squareness = draw.scale(0.004, 0.028), draw.between(2, 3.2)
         self.fan, self.wobble = draw.between(-0.1, 0.8), draw.between(0.1, 1)
@@ -145,7 +148,7 @@ class Oedema(Feature):
         while x < places[-1]:
             swelling = float(np.interp(x, places, untreated))
             radius = max(0.016, (0.035 + share * swelling) / 2 * row.aspect * draw.scale(0.55, 1.8))
-            fill = row.fill * draw.between(0.55, 1.05) * min(1, 0.45 + swelling / 0.12)
+            fill = row.fill * draw.between(0.55, 1.05) * min(1, (0.7 if row.band == INNER else 0.45) + swelling / 0.15)
             level = 0.5 + (1 - fill) * draw.between(-0.5, 0.3)
             # A narrow cyst shares its pixels with its walls.
             tone = self.tone * draw.between(0.6, 1.3) + draw.between(0, 0.003) / radius

@@ -43,17 +43,19 @@ class Retina(Feature):
 
     def __init__(self, draw: Draw, fovea: tuple[float, float], nasal: int) -> None:
         self.fovea, self.nasal = fovea, nasal
-        size, inner_light, contrast = draw.around(1, 0.09), draw.around(1, 0.13), draw.between(0.55, 1.3)
+        size, inner_light, contrast = draw.around(1, 0.09), draw.around(1, 0.13), draw.between(0.55, 1.45)
         self.layers = {}
         for name, (thickness, light) in LAYERS.items():
             if name in INNER:
                 light = (0.45 + (light - 0.45) * contrast) * inner_light
-            self.layers[name] = draw.around(size * thickness, 0.14), draw.around(light, 0.08)
+            spread = 0.22 if name in PHOTORECEPTORS else 0.14
+            self.layers[name] = draw.around(size * thickness, spread), draw.around(light, 0.09)
         self.pit_width, self.pit_power = draw.between(0.36, 0.72), draw.between(1.5, 2.6)
         self.pit_depth = draw.between(0.9, 1) if draw.chance(0.75) else draw.between(0.3, 0.9)
         self.curvature, self.tilt = draw.rng.normal(0.007, 0.008), draw.rng.normal(0, 0.035, 2)
         self.undulation = Waves(draw, draw.scale(3, 9), draw.scale(0.002, 0.025))
         self.unevenness = {name: Waves(draw, draw.scale(0.5, 3), draw.between(0, 0.11)) for name in LAYERS}
+        self.foveal_darkness = draw.between(0, 0.45)
         self.henle_light = Waves(draw, 4, draw.between(0, 0.5))
         self.band_light = Waves(draw, draw.scale(0.2, 3), draw.between(0.1, 0.6))
 
@@ -79,6 +81,8 @@ class Retina(Feature):
         for name, (thickness, light) in self.layers.items():
             uneven = np.exp(self.unevenness[name](x, y)) if thickness > 0.012 else 1.0
             layers[name] = Layer(thickness * factors.get(name, 1.0) * uneven, light)
+        layers["outer nuclear"].fade(0.1, self.foveal_darkness * cones)
+        layers["Henle"].fade(0.1, self.foveal_darkness * cones)
         # Henle's fibres and the tips of the cones shine or fade with the angle of the light.
         layers["Henle"].fade(layers["outer plexiform"].reflectivity, np.clip(self.henle_light(x, y), -0.2, 0.9))
         layers["interdigitation"].fade(layers["outer segments"].reflectivity, np.clip(self.band_light(x, y), 0, 1))
@@ -105,7 +109,7 @@ class Choroid(Feature):
         self.thickness, self.light = draw.scale(0.08, 0.45), draw.around(0.6, 0.17)
         self.reach, self.lumen = draw.scale(0.14, 0.42), draw.between(0.15, 0.75)
         self.sclera, self.waves = draw.between(0.7, 1.35), Waves(draw, 2, 0.15)
-        self.membrane, self.capillaries = draw.between(0.6, 1.05), draw.between(0.65, 1.3)
+        self.membrane, self.capillaries = draw.between(0.6, 1.05), draw.between(0.5, 1.35)
         self.grain = draw.scale(0.04, 0.3)
 
     def paint(self, section: Section) -> None:

@@ -31,7 +31,7 @@ class PigmentDetachment(Lift):
 
     def __init__(self, draw: Draw, mounds: Sequence[Mound], *, light: float, roughness: float) -> None:
         super().__init__(draw, mounds, roughness)
-        self.light, self.harm, self.dimming = light, draw.between(0, 1.2), draw.between(0, 0.35)
+        self.light, self.harm, self.dimming = light, draw.between(0, 1.1), draw.between(0, 0.3)
         self.absorption, self.mottle = draw.scale(0.5, 7), draw.between(0.03, 0.12) + roughness * draw.between(0, 0.7)
         self.transmission = draw.between(0.85, 1.35)
 
@@ -93,9 +93,9 @@ class SubretinalFluid(Lift):
         super().__init__(draw, mounds, draw.between(0, 0.1))
         self.light = draw.between(0, 0.13) if draw.chance(0.75) else draw.between(0.13, 0.3)
         self.tent = draw.between(0.12, 0.4) if tented else 0.0
-        self.displaced, self.harm = draw.between(0.3, 1), draw.between(0, 1)
+        self.displaced, self.harm = draw.between(0.3, 1), min(draw.between(0, 1.5), 1)
         self.growth, self.shag = draw.scale(0.003, 0.04), Waves(draw, draw.scale(0.1, 0.4), draw.between(0.1, 0.5))
-        self.roof, self.dimming = draw.between(0.35, 0.85), draw.between(0, 0.7)
+        self.roof, self.dimming = draw.between(0.3, 0.85), draw.between(0, 0.7)
 
     def reshape(self, stack: Stack) -> None:
         layers, solid = stack.layers, stack.thickness("PED", "SHRM")
@@ -142,7 +142,8 @@ class Draping(Feature):
     """The retina is stiff: its outer layers thin over a peak and fill a valley, so the inner ones stay smooth."""
 
     def __init__(self, draw: Draw) -> None:
-        self.length, self.sinking = draw.between(0.12, 0.35), draw.between(0, 0.45)
+        self.length, self.sinking = draw.between(0.12, 0.35), draw.between(0, 0.4)
+        self.filling = draw.between(0, 1)
 
     def reshape(self, stack: Stack) -> None:
         lift = stack.thickness(*LIFTING)
@@ -150,6 +151,8 @@ class Draping(Feature):
         for name, share in (("outer nuclear", 0.5), ("Henle", 0.25), ("inner nuclear", 0.1)):
             layer = stack.layers[name]
             layer.thickness = np.clip(layer.thickness + share * slack, 0.15 * layer.thickness, layer.thickness + 0.03)
+        tips = stack.layers["outer segments"]
+        tips.thickness = tips.thickness + np.clip(self.filling * (stack.smooth(lift, 0.08) - lift), 0, 0.025)
         # A large lesion also presses the back of the eye outwards.
         stack.bruch = stack.bruch + self.sinking * stack.smooth(lift, 0.5)
 

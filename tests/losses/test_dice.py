@@ -58,3 +58,15 @@ def test_per_image_a_missed_small_cyst_costs_as_much_as_a_large_one():
     logits[0, 0] = logits[1, 1] = 0
     assert LogDiceLoss(eps=1e-6)(logits, labels).item() == pytest.approx(-math.log(800 / 804), abs=1e-5)
     assert LogDiceLoss(eps=1e-6, per_image=True)(logits, labels).item() == pytest.approx(math.log(2), abs=1e-5)
+
+
+def test_where_present_weighs_a_small_lesion_like_a_large_one_and_passes_over_absent_ones():
+    labels = torch.zeros(3, 1, 40, 40, dtype=torch.uint8)
+    labels[0, 0, :30], labels[1, 0, :3, :10] = 1, 1
+    found = labels.clone()
+    found[1] = 0
+    logits = 50.0 * (found == torch.arange(3).view(1, 3, 1, 1))
+    large, small = 1200 / 1230, 30 / 60
+    mean_dice = (large * 1 + small / 31 + 0.1) / (large + small + 0.1)
+    added = LogDiceLoss(where_present=2.0)(logits, labels) - LogDiceLoss()(logits, labels)
+    assert added.item() == pytest.approx(-2 * (math.log(mean_dice) + 0) / 2, rel=1e-4)
