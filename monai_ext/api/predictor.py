@@ -100,10 +100,6 @@ class Predictor:
         item = {"image": volume, "bscans": bscans, "eye": eye}
         return segment_item(item, self.inferer, self.network, self._postprocessing)["pred"]
 
-    def segment(self, volume: Volume, bscans: Sequence[int] | None = None) -> np.ndarray:
-        """Class indices (A-scan, depth, B-scan) for these B-scans, or all."""
-        return self.inferer(volume, self.network, bscans).mask
-
 
 def in_python_words(error: UserError) -> UserError:
     """The same error, with each option of the command line, such as `--spacing L,A,B`, written as an argument."""

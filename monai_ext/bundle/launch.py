@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +11,22 @@ from typing import Any
 
 from monai.bundle import ConfigParser, ConfigWorkflow
 
+from monai_ext.bundle.settings import unknown_code
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import BUNDLE, CONFIGS, DEFAULT_RECIPE, recipe_files
+from monai_ext.runs import migration
+from monai_ext.runs.files import write_json
 
 
 def train(datalist: Path | None, output_dir: Path, recipe: str = DEFAULT_RECIPE, **settings: Any) -> None:
     """Train into a run folder, or continue the run in it. The recipes `starter` and `adapt` need no data list."""
-    several = [CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else []
-    files = [CONFIGS / "train.json", *recipe_files(recipe), *several]
-    run_configs(files, {"datalist": datalist and Path(datalist), "output_dir": Path(output_dir), **settings})
+    output_dir = Path(output_dir)
+    overlays = [*recipe_files(recipe), *([CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else [])]
+    if migration.began_in_format_1(output_dir):
+        overlays = [_stored_config(output_dir, overlays, settings)]
+        settings = {"allow_blind": True} | settings  # such a run could not fail for that when it began
+    paths = {"datalist": datalist and Path(datalist), "output_dir": output_dir}
+    run_configs([CONFIGS / "train.json", *overlays], paths | settings)
 
 
 def adapt(inputs: Sequence[Path], output_dir: Path, **settings: Any) -> None:
@@ -42,19 +51,48 @@ def open_workflow(files: Sequence[Path], settings: Mapping[str, Any]) -> ConfigW
 
     A string among the settings is config code. Pass a user's path as a `Path`, and other text through `literal`.
     """
-    for file in files:
-        try:
-            ConfigParser.load_config_file(file)
-        except (OSError, ValueError) as error:
-            raise UserError(f"{file}: cannot be read as a config ({error}).") from error
     try:
-        with _without_remarks():
-            workflow = ConfigWorkflow([str(file) for file in files], logging_file=False)
+        with tempfile.TemporaryDirectory() as scratch, _without_remarks():
+            current = [_in_todays_format(file, Path(scratch, f"{index}.json")) for index, file in enumerate(files)]
+            workflow = ConfigWorkflow([str(file) for file in current], logging_file=False)
         for config_id, value in settings.items():
             workflow.parser[config_id] = value
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise UserError(f"A nested setting names something that the config does not have ({error}).") from error
     return workflow
+
+
+def _read_config(file: Path) -> dict[str, Any]:
+    try:
+        return ConfigParser.load_config_file(file)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{file}: cannot be read as a config ({error}).") from error
+
+
+def _in_todays_format(file: Path, scratch: Path) -> Path:
+    """`file`, or `scratch` with its upgrade if it is a training config of release 0.1."""
+    config = _read_config(file)
+    if not (isinstance(config, dict) and migration.is_format_1(config)):
+        return file
+    write_json(scratch, migration.upgrade_config(config))
+    return scratch
+
+
+def _stored_config(run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]) -> Path:
+    """The config with which a run of release 0.1 continues, since the recipes of the same names have changed.
+
+    The folder may be somebody else's, so its config may hold no code but ours and what this command names.
+    """
+    stored = run / migration.TRAINING
+    config = _read_config(stored)
+    ours = [CONFIGS / "train.json", *CONFIGS.glob("recipes/*.json"), CONFIGS / "multi_gpu_train.json"]
+    trusted = [settings, *map(_read_config, [*ours, *overlays])]
+    if code := unknown_code(migration.upgrade_config(config) if migration.is_format_1(config) else config, trusted):
+        raise UserError(f"{stored}: would run {code[0]!r}. If you trust that, add --recipe {stored}.")
+    if os.environ.get("RANK", "0") == "0":
+        migration.upgrade(run)
+        print(f"{run} was begun by segclr-oct 0.1, so its stored settings stand for the recipe.", file=sys.stderr)
+    return stored
 
 
 @contextmanager

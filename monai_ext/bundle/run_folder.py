@@ -1,6 +1,5 @@
 """Training into a run folder, from its claim to the last word on the result."""
 
-import json
 import os
 import shlex
 import sys
@@ -8,8 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from monai.bundle import ConfigWorkflow
+
 from monai_ext.bundle.start import Start
-from monai_ext.bundle.workflow import running_workflow
+from monai_ext.bundle.workflow import merged_config
 from monai_ext.config_text import flatten
 from monai_ext.data.cache import SliceCache
 from monai_ext.engines import BandValidator, SemiSupervisedTrainer
@@ -19,10 +20,9 @@ from monai_ext.ranks import from_first_rank, rank, world_size
 from monai_ext.runs.changes import changed_data, changed_settings, listed
 from monai_ext.runs.files import write_bundle
 from monai_ext.runs.model import WEIGHTS
-from monai_ext.runs.record import CHECKPOINT, Record, claim, earlier_run, identity, set_status
+from monai_ext.runs.record import CHECKPOINT, Record, claim, earlier_run, identity, learned_settings, set_status
 from monai_ext.runs.seen import voxel_digests
 from monai_ext.runs.storage import load_tensors
-from monai_ext.setting_kinds import LOCAL
 from monai_ext.tracking.run import RUN_ID_FILE
 
 TRIAL_STEPS = 50
@@ -30,14 +30,16 @@ TRIAL_STEPS = 50
 
 
 class RunFolder:
-    """Trains into `path`, or continues the run that is there. It must be built by the workflow that trains.
+    """Trains into `path`, or continues the run that is there.
 
     Args:
+        workflow: the one that trains, whose settings are recorded.
         allow_blind: a model that does not find one of its labelled classes ends with a warning, not with an error.
     """
 
-    def __init__(self, *, path: str | Path, start: Start, allow_blind: bool = False) -> None:
-        workflow = running_workflow()
+    def __init__(
+        self, *, workflow: ConfigWorkflow | None, path: str | Path, start: Start, allow_blind: bool = False
+    ) -> None:
         if workflow is None:
             raise UserError("Train through `python -m monai.bundle run` or a ConfigWorkflow, which knows the settings.")
         if int(os.environ.get("WORLD_SIZE", 1)) > world_size() and "TORCHELASTIC_RUN_ID" in os.environ:
@@ -46,12 +48,9 @@ class RunFolder:
         self.start = start
         self.allow_blind = allow_blind
         self.parser = workflow.parser
-        self.config = {key: value for key, value in self.parser.get().items() if key != "_meta_"}
+        self.config = merged_config(workflow)
         self.checkpoint = Checkpoint(self.root / CHECKPOINT)
-        learned = flatten({key: value for key, value in self.config.items() if key not in LOCAL})
-        # The model's id rather than its path, which says nothing on another machine and may hold other weights later.
-        learned |= {"init_from": start.model.id if start.model else None, "processes": world_size()}
-        self.settings = json.loads(json.dumps(learned, default=str))
+        self.settings = learned_settings(self.config, start.model.id if start.model else None, world_size())
 
     def check(self) -> None:
         """Refuse a folder that this run must not write to, before any scan is read."""

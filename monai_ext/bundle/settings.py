@@ -3,44 +3,46 @@
 import inspect
 import json
 import re
-import sys
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pydoc import locate
 from typing import Any
 
-from monai.bundle import ConfigParser
+from monai.bundle import ConfigParser, ConfigWorkflow
 
-from monai_ext.bundle.workflow import running_workflow
+from monai_ext.bundle.workflow import merged_config, print_errors_briefly
 from monai_ext.config_text import flatten
-from monai_ext.errors import UserError, find_user_error, raise_all
+from monai_ext.errors import UserError, raise_all
 from monai_ext.locations import CONFIGS
 from monai_ext.setting_kinds import KINDS, SWITCH
 
 
-def check_settings(config_name: str) -> None:
-    """Refuse settings that the bundle's config of this name does not know, and values that make no sense.
-
-    From here on, a `UserError` that ends the process is printed without a traceback.
-    """
-    _print_user_errors_briefly()
-    if (workflow := running_workflow()) is None:
+def check(workflow: ConfigWorkflow | None, config_name: str) -> None:
+    """Refuse settings that the bundle's config of this name does not know, and values that make no sense."""
+    if workflow is None:
         return
-    config = {key: value for key, value in workflow.parser.get().items() if key != "_meta_"}
+    if workflow.init_id not in workflow.parser:
+        raise UserError(
+            f"{workflow.init_id} is not part of the config. Give several config files as one list: "
+            """--config_file "['a.json','b.json']"."""
+        )
+    config = merged_config(workflow)
     shipped = json.loads((CONFIGS / config_name).read_text(encoding="utf-8"))
     problems = [*_unknown_settings(config, shipped), *_bad_values(config), *_bad_arguments(config)]
     raise_all(problems or [*_bad_references(config), *_idle_settings(config, shipped)])
 
 
+def check_settings(config_name: str) -> None:
+    """Every config of run folder format 1 begins with this call, so here its user learns how to go on."""
+    print_errors_briefly()
+    raise UserError(
+        f"This {config_name} is from segclr-oct 0.1. Run `segclr-oct upgrade RUN` once on its run folder, and then "
+        "this command again. The other segclr-oct commands open that folder as it is."
+    )
+
+
 def require(**settings: Any) -> None:
-    """Refuse to start without these settings, or without `initialize`."""
-    _print_user_errors_briefly()
-    workflow = running_workflow()
-    if workflow and workflow.init_id not in workflow.parser:
-        raise UserError(
-            f"{workflow.init_id} is not part of the config. Give several config files as one list: "
-            """--config_file "['a.json','b.json']"."""
-        )
+    """Refuse to start without these settings."""
     raise_all([f"--{name} is missing." for name, value in settings.items() if not value])
 
 
@@ -101,16 +103,17 @@ def _bad_arguments(config: Any, config_id: str = "") -> Iterator[str]:
         yield from _bad_arguments(child, f"{config_id}::{key}" if config_id else str(key))
 
 
-def _print_user_errors_briefly() -> None:
-    if getattr(sys.excepthook, "brief", False):
-        return
-    previous = sys.excepthook
+def unknown_code(config: Any, trusted: Any) -> list[str]:
+    """The expressions, macros and components in `config` that `trusted` does not hold as well."""
+    return sorted(set(_code_in(config)) - set(_code_in(trusted)))
 
-    def hook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
-        if cause := find_user_error(error):
-            print(f"error: {cause}", file=sys.stderr)
-        else:
-            previous(kind, error, traceback)
 
-    hook.brief = True  # type: ignore[attr-defined]
-    sys.excepthook = hook
+def _code_in(config: Any, key: str = "") -> Iterator[str]:
+    if isinstance(config, str) and (config.startswith(("$", "%")) or key.endswith("_target_")):
+        yield config
+    elif isinstance(config, dict):
+        for name, child in config.items():
+            yield from _code_in(child, name)
+    elif isinstance(config, list | tuple):
+        for child in config:
+            yield from _code_in(child)

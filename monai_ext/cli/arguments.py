@@ -124,12 +124,18 @@ def build_parser() -> argparse.ArgumentParser:
         "--wet_nl", type=float, default=argparse.SUPPRESS, metavar="NL", help="the least fluid that is wet"
     )
 
+    sub = add(commands.upgrade)
+    sub.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="the output_dir of a training run")
+
     sub = add(commands.export, "--model")
+    add_trust(sub)
     sub.add_argument("--output_dir", type=Path, metavar="OUT", help="default: RUN/models, or ./starter_model")
     formats = ["onnx", "torchscript"]
     sub.add_argument("--formats", type=str.lower, nargs="+", choices=formats, default=formats, help="default: both")
 
     sub = add(commands.serve, "--model")
+    add_trust(sub)
+    sub.add_argument("--recipe", type=recipe, default=DEFAULT_RECIPE, metavar="NAME", help="for rounds of training")
     sub.add_argument("--studies", type=Path, required=True, metavar="DIR", help="a folder of scans; labels go in it")
     sub.add_argument("--output_dir", type=Path, metavar="OUT", help="for rounds of training; default: DIR/runs")
     sub.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")

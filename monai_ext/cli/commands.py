@@ -85,6 +85,15 @@ def export(**arguments: Any) -> None:
     export(**arguments)
 
 
+def upgrade(runs: list[Path]) -> None:
+    """Rewrite the configs in run folders of release 0.1, so that MONAI's own commands run them."""
+    start_up(without=EXTRAS)
+    from monai_ext.runs.migration import upgrade
+
+    for run in runs:
+        upgrade(run)
+
+
 def serve(**arguments: Any) -> None:
     """Serve a model to 3D Slicer through MONAI Label, and train it on the corrections."""
     start_up()

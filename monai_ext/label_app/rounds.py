@@ -81,20 +81,20 @@ class Round:
         return figures | ({"total_time": self._ended - self._started} if self._ended else {})
 
     def _command(self) -> list[str]:
-        start = None if self.served.is_starter else self.served.predictor.model.root
-        options = {
-            "recipe": start and start / "configs/train.json",
-            "init_from": start,
+        options = self.served.inherited_settings()
+        options |= self.fields.model_dump(include={"epoch_length", "learning_rate"}, exclude_none=True)
+        options |= {
+            "recipe": self.served.recipe,
+            "init_from": None if self.served.is_starter else self.served.predictor.model.root,
             "datalist": self.run.with_suffix(".datalist.json"),
             "output_dir": self.run,
             "epochs": self.fields.max_epochs,
-            "epoch_length": self.fields.epoch_length,
-            "learning_rate": self.fields.learning_rate,
             "mlflow_experiment": EXPERIMENT,
             "device": self.served.device,
             "precision": self.served.precision,
-            # These describe the data of the served run, not its recipe.
-            "use_unlabeled": bool(self.datalist.unlabeled),
+            "allow_blind": True,  # the comparison with the served model judges the round
+            # A run's own config as the recipe would bring these along, but they describe its data.
+            "use_unlabeled": "auto",
             "use_target_labels": False,
             "label_share": 1.0,
         }

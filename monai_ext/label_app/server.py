@@ -18,6 +18,7 @@ from monai_ext.label_app.compat import register
 from monai_ext.label_app.fields import GivenSpacing
 from monai_ext.label_app.routes import build_api
 from monai_ext.label_app.served_model import ServedModel
+from monai_ext.locations import DEFAULT_RECIPE
 
 
 def serve(
@@ -32,6 +33,8 @@ def serve(
     subject_pattern: str | None = None,
     device: str = "auto",
     precision: str = "auto",
+    trust: Sequence[str] = (),
+    recipe: str = DEFAULT_RECIPE,
 ) -> None:
     """Serve a run, or else the starter model, until Ctrl-C or SIGTERM.
 
@@ -40,7 +43,14 @@ def serve(
     if not studies.is_dir():
         raise UserError(f"{studies}: is not a folder. Give the folder that holds the scans as --studies.")
     studies = studies.resolve()
-    served = ServedModel(model, (output_dir or studies / "runs").resolve(), device=device, precision=precision)
+    served = ServedModel(
+        model,
+        (output_dir or studies / "runs").resolve(),
+        device=device,
+        precision=precision,
+        trust=trust,
+        recipe=recipe,
+    )
     with (
         _listen(host, port) as listener,
         _claimed(studies),

@@ -12,6 +12,7 @@ from monai_ext.label_app.rounds import Round
 from monai_ext.label_app.served_model import ServedModel
 from monai_ext.label_app.split import split_studies
 from monai_ext.label_app.studies import Studies
+from monai_ext.locations import CONFIGS
 from monai_ext.runs.model import read_json
 
 
@@ -26,11 +27,9 @@ class Adapt(TrainTask):
 
     def config(self) -> dict[str, Any]:
         """The settings that 3D Slicer offers, with their defaults."""
-        path = self.served.predictor.model.root / "configs/train.json"
-        trained = read_json(path) if path.exists() else {}
+        trained = read_json(CONFIGS / "train.json") | self.served.inherited_settings()
         defaults = TrainFields().model_dump(exclude={"client_id"})
-        offered = {name: trained.get(name) if value is None else value for name, value in defaults.items()}
-        return {name: value for name, value in offered.items() if isinstance(value, int | float)}
+        return {name: trained[name] if value is None else value for name, value in defaults.items()}
 
     def stats(self) -> dict[str, Any]:
         return self.rounds[-1].progress() if self.rounds else {}

@@ -27,7 +27,10 @@ TOLERANCE = 1e-3
 
 
 def export(
-    model: Path | None = None, output_dir: Path | None = None, formats: Sequence[str] = ("onnx", "torchscript")
+    model: Path | None = None,
+    output_dir: Path | None = None,
+    formats: Sequence[str] = ("onnx", "torchscript"),
+    trust: Sequence[str] = (),
 ) -> None:
     """Write `model.onnx`, `model.ts` and `model.json` into `output_dir`, by default the run's `models` folder.
 
@@ -37,7 +40,7 @@ def export(
     """
     if "onnx" in formats and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise UserError("ONNX needs more packages: pip install 'segclr-oct[export]'. Or give --formats torchscript.")
-    trained = Model(model)
+    trained = Model(model, trust=trust)
     network = trained.load_into(trained.network()).eval().requires_grad_(False)
     folder = output_dir or (trained.weights.parent if model else STARTER_FOLDER)
     for name, write in (WRITERS[kind] for kind in formats):

@@ -21,6 +21,12 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, default=lambda value: literal(str(value))) + "\n")
 
 
+def copy_shipped_files(root: Path) -> None:
+    """Write the files that are the same in every run folder."""
+    for name in COPIED:
+        write_text(root / name, (BUNDLE / name).read_text(encoding="utf-8"))
+
+
 def write_bundle(
     root: Path,
     *,
@@ -38,8 +44,7 @@ def write_bundle(
         network: the network's config, with plain values.
         outputs: the names of the network's outputs, which begin with the classes.
     """
-    for name in COPIED:
-        write_text(root / name, (BUNDLE / name).read_text(encoding="utf-8"))
+    copy_shipped_files(root)
     defaults = read_json(CONFIGS / "train.json")
     write_json(root / "configs/train.json", config | {key: defaults[key] for key in LOCAL})
     grid = {"pixel_mm": view.pixel_mm, "height": view.height}

@@ -22,7 +22,7 @@ from monai_ext.runs.storage import load_tensors
 from monai_ext.runs.trust import build_network
 from monai_ext.transforms import RetinaView
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, DESCRIPTION, WEIGHTS = "run.json", "configs/model.json", "models/model.pt"
 
 
@@ -78,7 +78,8 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A short digest that changes whenever the model's output would."""
-        return hashlib.sha256(self.weights.read_bytes() + json.dumps(self.description).encode()).hexdigest()[:12]
+        digest = hashlib.sha256(self.weights.read_bytes() + json.dumps(self.description).encode()).hexdigest()[:12]
+        return str(self.record.get("earlier_ids", {}).get(digest, digest))  # an upgrade renames the tensors
 
     @property
     def card(self) -> dict[str, str]:

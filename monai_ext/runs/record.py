@@ -3,19 +3,21 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from monai_ext import __version__
+from monai_ext.config_text import flatten
 from monai_ext.data.cache import SliceCache
 from monai_ext.errors import UserError
 from monai_ext.files import remove_scratch
 from monai_ext.runs.changes import changed_data, changed_settings, describe_data, listed
 from monai_ext.runs.files import write_json
 from monai_ext.runs.model import FORMAT_VERSION, RECORD, WEIGHTS, read_record
+from monai_ext.setting_kinds import LOCAL
 
 CHECKPOINT = "models/checkpoint.pt"
 
@@ -29,7 +31,22 @@ def is_finished(root: Path) -> bool:
 
 def identity(record: Record) -> str:
     """A digest that tells this run's checkpoints from any other's."""
+    if "identity" in record:  # an upgrade has changed the settings' names
+        return str(record["identity"])
     return hashlib.sha256(json.dumps([record["settings"], record["data"]], sort_keys=True).encode()).hexdigest()
+
+
+def learned_settings(config: Mapping[str, Any], start_id: str | None, processes: int) -> dict[str, Any]:
+    """The `settings` of a record: each value of the merged config that bears on what the run learns, by its id."""
+    learned = flatten({key: value for key, value in config.items() if key not in LOCAL})
+    # The model's id rather than its path, which says nothing on another machine and may hold other weights later.
+    return dict(json.loads(json.dumps(learned | {"init_from": start_id, "processes": processes}, default=str)))
+
+
+def is_reusable(root: Path, record: Record) -> bool:
+    """Whether the run failed before it had anything to keep."""
+    has_weights = (root / WEIGHTS).exists() or any(root.glob("models/checkpoint*.pt"))
+    return record.get("status") == "failed" and not has_weights
 
 
 def earlier_run(root: Path, settings: Mapping[str, Any]) -> Record:
@@ -45,21 +62,30 @@ def earlier_run(root: Path, settings: Mapping[str, Any]) -> Record:
         if any(not path.name.startswith(".") for path in root.glob("*")):
             raise UserError(f"{root}: holds other files. Choose a new or empty output_dir.")
         return {}
-    has_weights = (root / WEIGHTS).exists() or any(root.glob("models/checkpoint*.pt"))
-    if record["status"] == "failed" and not has_weights:
+    if is_reusable(root, record):
         return {}
+    if record["status"] != "finished" and record.get("format_version") == 1:
+        raise UserError(
+            f"{root}: holds an unfinished run of segclr-oct 0.1, whose defaults were others. Continue it with "
+            f"`segclr-oct train --datalist LIST --output_dir {root}`, which uses the settings stored there."
+        )
     _refuse(root, record, changed_settings(record["settings"], settings))
     return record
 
 
-def claim(root: Path, settings: Mapping[str, Any], cache: SliceCache, held: ExitStack) -> Record:
-    """Lock the folder until `held` closes. Returns the record of the run to continue, or a new one, not yet written."""
+def locked(root: Path) -> AbstractContextManager[Any]:
+    """Take the folder's lock now. Leaving the context gives it back."""
     try:
-        held.enter_context(FileLock(root / ".lock", blocking=False))
+        return FileLock(root / ".lock", blocking=False).acquire()
     except Timeout as error:
         raise UserError(f"{root}: another run is writing to it. Wait, or choose a new output_dir.") from error
     except OSError as error:
         raise UserError(f"{root}: cannot be written ({error.strerror}). Choose another output_dir.") from error
+
+
+def claim(root: Path, settings: Mapping[str, Any], cache: SliceCache, held: ExitStack) -> Record:
+    """Lock the folder until `held` closes. Returns the record of the run to continue, or a new one, not yet written."""
+    held.enter_context(locked(root))
     if record := earlier_run(root, settings):
         _refuse(root, record, changed_data(record, cache))
     else:

@@ -9,6 +9,7 @@ from typing import Any
 
 from monai_ext.bundle import launch
 from monai_ext.bundle.training import training_data
+from monai_ext.bundle.workflow import merged_config
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS
@@ -52,7 +53,7 @@ class Recipe:
         self.name = name
         workflow = launch.open_workflow([CONFIGS / "train.json", *files], settings)
         self.parser = workflow.parser
-        self.config = {key: deepcopy(value) for key, value in self.parser.get().items() if key != "_meta_"}
+        self.config = deepcopy(merged_config(workflow))
         self.overrides = _learned(settings)
         try:
             workflow.initialize()

@@ -395,8 +395,8 @@ def test_a_model_that_is_no_worse_is_served_from_then_on(server, expected, train
     assert np.array_equal(voxels(server.client().infer(MODEL, name, {})[0]), new)
 
     assert mlflow_status(run) == "FINISHED"
-    assert Model(run).description == Model(trained_run).description
-    assert Model(run).record["settings"]["init_from"] == str(trained_run)
+    assert Model(run).description["network"] == Model(trained_run).description["network"]
+    assert Model(run).record["settings"]["init_from"] == old_id
     assert Model(trained_run).id == old_id
     assert ServedModel(trained_run, run.parent).predictor.id == Model(run).id  # as after a restart
 

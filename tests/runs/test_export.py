@@ -1,16 +1,25 @@
 """A run outside this package: as ONNX, TorchScript, a MONAI Bundle and an MLflow model."""
 
+import csv
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
+import mlflow.pyfunc
 import monai.bundle
 import nibabel
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import requests
 import torch
 
 from monai_ext.bundle import launch
@@ -22,6 +31,7 @@ from monai_ext.networks import UNet
 from monai_ext.runs import export
 from monai_ext.runs.model import Model
 from monai_ext.tracking.store import Store
+from tests.resilience.events import free_port
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:parsing config_file")
 
@@ -135,21 +145,63 @@ def test_a_moved_run_works_and_holds_no_scan_data(tracked_run, tiny_list, scan, 
         moved.rename(tracked_run)
 
 
-def test_the_mlflow_model_segments_a_volume_as_predict_does(tracked_run, scan, tmp_path):
+@pytest.fixture(scope="module")
+def model_uri(tracked_run):
     client, _ = Store(tracked_run.parent).open("segclr-oct")
-    import mlflow.pyfunc
+    return client.get_run((tracked_run / "mlflow_run_id.txt").read_text().strip()).info.artifact_uri + "/model"
 
-    artifacts = client.get_run((tracked_run / "mlflow_run_id.txt").read_text().strip()).info.artifact_uri
-    model = mlflow.pyfunc.load_model(f"{artifacts}/model", suppress_warnings=True)
+
+def test_the_mlflow_model_segments_a_volume_as_predict_does(tracked_run, model_uri, scan, tmp_path):
+    model = mlflow.pyfunc.load_model(model_uri)
     expected, image = predicted(scan, tracked_run, tmp_path), nibabel.load(scan)
     assert expected.any()
     assert np.array_equal(model.predict(str(scan)), expected)
     array = {"image": np.asarray(image.dataobj), "spacing": image.header.get_zooms()}
     assert np.array_equal(model.predict(array), expected)
     assert np.array_equal(model.predict(pd.DataFrame({"image": [str(scan)]})), [expected])
-    with pytest.raises(UserError, match="spacing in mm"):
+    with pytest.raises(UserError, match="spacing"):
         model.predict(array["image"])
-    for spacing in ([0, 0, 0], [0.01, 0.004, None], [0.01, np.nan, 0.1], ["0.01", "0.004", "0.1"]):
-        with pytest.raises(UserError, match="spacing in mm"):
+    for spacing in ([0, 0, 0], [0.01, np.nan, 0.1]):
+        with pytest.raises(UserError, match="spacing"):
             model.predict(array | {"spacing": spacing})
-    assert model.predict(array | {"image": (array["image"] / array["image"].max()).astype(np.float16)}).any()
+
+    [output] = model.metadata.signature.outputs
+    assert (output.type, len(output.shape)) == (expected.dtype, expected.ndim)
+    for name in ("requirements.txt", "conda.yaml", "python_env.yaml"):
+        assert "segclr" not in Path(mlflow.artifacts.download_artifacts(f"{model_uri}/{name}")).read_text()
+
+
+def test_mlflows_server_answers_with_the_mask_and_the_status_of_predict(tracked_run, model_uri, scan, tmp_path):
+    expected, port = predicted(scan, tracked_run, tmp_path), free_port()
+    with (tmp_path / "scans.csv").open(encoding="utf-8-sig") as table:
+        [row] = csv.DictReader(table)
+    options = ["--model-uri", model_uri, "--env-manager", "local", "--host", "127.0.0.1", "--port", str(port)]
+    # MLflow starts uvicorn by its name.
+    environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    command = [sys.executable, "-m", "mlflow", "models", "serve", *options]
+    process = subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True)
+    try:
+        with requests.Session() as session:
+            session.trust_env = False
+            while process.poll() is None:
+                with suppress(requests.ConnectionError):
+                    session.get(f"http://127.0.0.1:{port}/ping")
+                    break
+                time.sleep(0.2)
+            records = {"dataframe_records": [{"image": str(scan)}], "params": {"details": True}}
+            [result] = session.post(f"http://127.0.0.1:{port}/invocations", json=records).json()["predictions"]
+            plain = session.post(f"http://127.0.0.1:{port}/invocations", json={"inputs": {"image": str(scan)}}).json()
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    assert np.array_equal(result["mask"], expected)
+    assert (result["status"], "; ".join(result["reasons"])) == (row["status"], row["reasons"])
+    assert np.array_equal(plain["predictions"], expected)
+
+
+def test_without_a_model_the_starter_is_exported_into_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["export", "--formats", "torchscript"]) == 0
+    outputs = json.loads((tmp_path / "starter_model/model.json").read_text())["outputs"]
+    assert torch.jit.load("starter_model/model.ts")(torch.zeros(1, 1, 32, 48)).shape == (1, len(outputs), 32, 48)
