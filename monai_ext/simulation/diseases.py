@@ -112,7 +112,7 @@ def detachment(draw: Draw, fovea: Place) -> Disease:
     if draw.chance(0.25):
         blister = _mound(draw, draw.near(focus, 0.3), (0.12, 0.6), (0.2, 0.6), 0.3)
         disease.features.append(PigmentDetachment(draw, [blister], light=draw.between(0.03, 0.3), roughness=0.02))
-    disease.features.append(SubretinalFluid(draw, [_mound(draw, focus, (0.4, 4), (0.05, 0.3), 0.6)]))
+    disease.features.append(SubretinalFluid(draw, [_mound(draw, focus, (0.4, 4), (0.06, 0.35), 0.6)]))
     if draw.chance(0.55):
         disease.features.append(_cysts(draw, draw.near(focus, 0.8), draw.scale(0.05, 0.4)))
     return disease

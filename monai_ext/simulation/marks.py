@@ -108,7 +108,7 @@ class Opacity(Feature):
     """A thick, bright inner retina, as in ischaemia, bleeding or fibrosis. What lies under it is dark, but dry."""
 
     def __init__(self, draw: Draw, centre: tuple[float, float]) -> None:
-        self.patch = Mound(draw.near(centre, 0.9), draw.scale(0.25, 2.5), 1, draw.between(0.7, 2))
+        self.patch = Mound(draw.near(centre, 0.9), draw.scale(0.15, 2.5), 1, draw.between(0.7, 2))
         self.thickness, self.light, self.shadow = (
             draw.between(0.02, 0.16),
             draw.between(0.7, 1.1),
@@ -132,7 +132,9 @@ class Floaters(Feature):
     def paint(self, section: Section) -> None:
         draw = section.draw
         clouds = section.texture(draw.scale(0.012, 0.1), draw.scale(0.03, 0.4)) - draw.between(0, 2.4)
-        section.image += (section.label == VITREOUS) * np.clip(clouds, 0, 1) * draw.scale(0.04, 0.4)
+        if draw.chance(0.5):
+            clouds *= ramp(section.texture(0.5, 1.5), 0, 1)
+        section.image += (section.label == VITREOUS) * np.clip(clouds, 0, 1) * draw.scale(0.04, 0.6)
         if draw.chance(0.4):
             shadow = np.exp(-(((section.x - draw.between(-3, 3)) / draw.scale(0.08, 0.7)) ** 2))
             section.shade *= (1 - draw.between(0.2, 0.7) * shadow).astype(np.float32)

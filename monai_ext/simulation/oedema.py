@@ -11,7 +11,7 @@ from monai_ext.simulation.section import IRF, RETINA, Feature, Section, Stack
 STRIP_MM = 0.36
 """Small cysts lie in strips of this width across the B-scans, so a B-scan has to draw only its own strip."""
 
-OUTLINE_MM = 0.007
+OUTLINE_MM = 0.008
 """How far a cyst's outline lies outside the middle of its blurred edge."""
 
 # From the top of one layer to the top of another.

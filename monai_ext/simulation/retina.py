@@ -132,7 +132,7 @@ class Choroid(Feature):
             self.light * np.maximum(gain, 0) ** 0.6 * np.exp(-((depth / (self.reach * np.maximum(gain, 0.5))) ** 1.4))
         )
         beneath = section.below(section.bruch + BRUCH_MM)
-        section.image += (section.below(section.bruch) - beneath) * self.membrane
+        section.image += (section.below(section.bruch) - beneath) * (self.membrane * stack.membrane)
         section.image += beneath * light * (stroma + sclera * (self.sclera - stroma))
 
 

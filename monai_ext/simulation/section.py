@@ -42,6 +42,7 @@ class Stack:
         fluid: scales every collection of fluid; less than 1 after treatment.
         disorder: from 0 to 1, how far the inner layers have lost their contrast.
         transmission: the factor on the light that reaches the choroid.
+        membrane: the factor on the reflectivity of Bruch's membrane.
     """
 
     x: np.ndarray
@@ -51,6 +52,7 @@ class Stack:
     fluid: float = 1.0
     disorder: Profile = 0.0
     transmission: Profile = 1.0
+    membrane: Profile = 1.0
 
     def thickness(self, *names: str) -> np.ndarray:
         """Of these layers together, or of all."""

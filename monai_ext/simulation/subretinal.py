@@ -33,7 +33,7 @@ class PigmentDetachment(Lift):
         super().__init__(draw, mounds, roughness)
         self.light, self.harm, self.dimming = light, draw.between(0, 1.1), draw.between(0, 0.3)
         self.absorption, self.mottle = draw.scale(0.5, 7), draw.between(0.03, 0.12) + roughness * draw.between(0, 0.7)
-        self.transmission = draw.between(0.85, 1.35)
+        self.transmission, self.hidden = draw.between(0.85, 1.35), draw.between(0, 0.4)
 
     def reshape(self, stack: Stack) -> None:
         height, content = self.height(stack), stack.layers["PED"]
@@ -47,6 +47,7 @@ class PigmentDetachment(Lift):
         for name in ("outer segments", "interdigitation", "apical"):
             stack.layers[name].thickness = stack.layers[name].thickness * (1 - 0.6 * lifted)
         stack.transmission = stack.transmission * (1 + (self.transmission - 1) * lifted)
+        stack.membrane = stack.membrane * (1 - self.hidden * lifted)
 
     def paint(self, section: Section) -> None:
         own = self.height(section.stack) >= np.maximum(section.stack.layers["PED"].thickness, 1e-4)
@@ -60,7 +61,7 @@ class HyperreflectiveMaterial(Lift):
         super().__init__(draw, mounds, draw.between(0.03, 0.25))
         self.scar = scar
         self.light = draw.between(0.72, 1.2) if scar else draw.between(0.55, 0.95)
-        self.absorption, self.mottle = draw.scale(0.3, 3.5), draw.between(0.04, 0.18)
+        self.absorption, self.mottle = draw.scale(0.3, 7), draw.between(0.04, 0.18)
         self.thinning, self.transmission = draw.between(0, 0.8), draw.between(0.7, 1.6 if scar else 1.1)
         self.swallowed = draw.between(0.6, 1) if scar else draw.between(0, 0.5)
 
@@ -91,11 +92,15 @@ class SubretinalFluid(Lift):
 
     def __init__(self, draw: Draw, mounds: Sequence[Mound], *, tented: bool = False) -> None:
         super().__init__(draw, mounds, draw.between(0, 0.1))
-        self.light = draw.between(0, 0.13) if draw.chance(0.75) else draw.between(0.13, 0.3)
+        self.light = draw.between(0, 0.13) if draw.chance(0.7) else draw.between(0.13, 0.3)
         self.tent = draw.between(0.12, 0.4) if tented else 0.0
         self.displaced, self.harm = draw.between(0.3, 1), min(draw.between(0, 1.5), 1)
         self.growth, self.shag = draw.scale(0.003, 0.04), Waves(draw, draw.scale(0.1, 0.4), draw.between(0.1, 0.5))
-        self.roof, self.dimming = draw.between(0.3, 0.85), draw.between(0, 0.7)
+        self.roof, self.dimming = draw.between(0.45, 0.85), draw.between(0, 0.7)
+        # Under a long-standing detachment no bright band is left, and the roof is as grey as the layers above it.
+        self.worn = draw.chance(0.35)
+        if self.worn:
+            self.roof, self.harm = draw.between(0.25, 0.45), 1.0
 
     def reshape(self, stack: Stack) -> None:
         layers, solid = stack.layers, stack.thickness("PED", "SHRM")
@@ -104,13 +109,13 @@ class SubretinalFluid(Lift):
             height = np.maximum(height, stack.smooth(solid, self.tent) * 1.25 - solid - 0.008)
         height = height * stack.fluid
         detached = ramp(height, 0.002, 0.025)
-        layers["SRF"].reflectivity, layers["SRF"].label = self.light, SRF
+        layers["SRF"].reflectivity, layers["SRF"].label = min(self.light, 0.65 * self.roof), SRF
         layers["apical"].label = np.where(height > 0, RETINA, layers["apical"].label)
         # The outer segments hang into the fluid, and so do not lift the retina further.
         growth = np.minimum(self.growth * np.exp(self.shag(stack.x, stack.y)), 0.4 * height)
         layers["outer segments"].thickness = layers["outer segments"].thickness + growth
         layers["SRF"].thickness = height - growth
-        for name in ("outer segments", "interdigitation", "apical"):
+        for name in PHOTORECEPTORS if self.worn else ("outer segments", "interdigitation", "apical"):
             layers[name].fade(self.roof, detached)
         for name in ("interdigitation", "apical"):
             layers[name].thickness = layers[name].thickness * (1 - 0.8 * detached)
@@ -142,8 +147,8 @@ class Draping(Feature):
     """The retina is stiff: its outer layers thin over a peak and fill a valley, so the inner ones stay smooth."""
 
     def __init__(self, draw: Draw) -> None:
-        self.length, self.sinking = draw.between(0.12, 0.35), draw.between(0, 0.4)
-        self.filling = draw.between(0, 1)
+        self.length, self.sinking = draw.between(0.12, 0.35), draw.between(-0.05, 0.25)
+        self.filling, self.glint = draw.between(0, 1), draw.rng.normal(0, 1)
 
     def reshape(self, stack: Stack) -> None:
         lift = stack.thickness(*LIFTING)
@@ -151,10 +156,14 @@ class Draping(Feature):
         for name, share in (("outer nuclear", 0.5), ("Henle", 0.25), ("inner nuclear", 0.1)):
             layer = stack.layers[name]
             layer.thickness = np.clip(layer.thickness + share * slack, 0.15 * layer.thickness, layer.thickness + 0.03)
+        # Henle's fibres go dark on one slope of a lesion, and bright on the other.
+        slope = np.gradient(stack.smooth(lift, 0.06), stack.x) if len(lift) > 1 else 0
+        henle = stack.layers["Henle"]
+        henle.reflectivity = henle.reflectivity * (1 + np.clip(self.glint * slope, -0.5, 0.6))
         tips = stack.layers["outer segments"]
         tips.thickness = tips.thickness + np.clip(self.filling * (stack.smooth(lift, 0.08) - lift), 0, 0.025)
         # A large lesion also presses the back of the eye outwards.
-        stack.bruch = stack.bruch + self.sinking * stack.smooth(lift, 0.5)
+        stack.bruch = stack.bruch + self.sinking * stack.smooth(lift, 0.7)
 
 
 def _fill(section: Section, inside: np.ndarray, layer: str, mottle: float, absorption: float) -> None:
