@@ -64,6 +64,9 @@ class Volume:
         first_bscan: the side of the fundus on which B-scan 0 lies, where the file states it.
         upright: whether the format fixes which way is up, so that no guess from the picture may overrule it.
         turned: whether the file states that its B-scans do not run from left to right on the fundus.
+        device: the maker and the model, where the file states them.
+        from_field: whether the lateral and the axial step are a field that the user gave, divided by all pixels of the
+            file. That field is really the window's, so these steps grow when a window is found.
         window: the (A-scans, depth) that hold the OCT picture, without margins, frames or a fundus panel.
         measured: (A-scan, B-scan), whether the whole retina can be seen there. None until the scan is surveyed.
         findings: what reading and surveying the scan showed that needs a look.
@@ -80,6 +83,8 @@ class Volume:
     first_bscan: Side | None = None
     upright: bool = False
     turned: bool = False
+    device: str | None = None
+    from_field: tuple[bool, bool] = (False, False)
     window: tuple[slice, slice] = field(default_factory=lambda: (slice(None), slice(None)))
     measured: np.ndarray | None = field(default=None, repr=False)
     findings: tuple[Finding, ...] = ()

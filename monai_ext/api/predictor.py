@@ -15,6 +15,8 @@ from monai_ext.config_text import literal
 from monai_ext.engines import Prediction, RetinaInferer
 from monai_ext.engines.segmenter import apply_steps, segment_item
 from monai_ext.errors import UserError, find_user_error
+from monai_ext.given_spacing import GivenSpacing, join_spacing
+from monai_ext.io.spacing import IN_A_LIST
 from monai_ext.locations import BUNDLE, CONFIGS
 from monai_ext.measure.eyes import Eye, find_eyes
 from monai_ext.runs.model import Model
@@ -65,8 +67,10 @@ class Predictor:
     def predict(
         self,
         scan: Any,
-        spacing: Sequence[float] | None = None,
+        spacing: GivenSpacing | None = None,
         *,
+        field_mm: Sequence[float] | None = None,
+        override_header: bool = False,
         fovea: tuple[float, float] | None = None,
         laterality: str | None = None,
     ) -> ScanResult:
@@ -76,6 +80,8 @@ class Predictor:
             scan: the path of a scan, one B-scan as a (depth, A-scan) array, or a volume as a (B-scan, depth, A-scan)
                 or (A-scan, depth, B-scan) array. An array is not changed.
             spacing: (lateral, axial[, B-scan]) in mm, for an array or a file that states none.
+            field_mm: instead of `spacing`, the (width, depth[, length]) of the scanned field.
+            override_header: use these even where the file states a spacing.
             fovea: (A-scan, B-scan), in place of the one that is found.
             laterality: "OD" or "OS", for an array or a file that states none.
 
@@ -83,7 +89,7 @@ class Predictor:
             UserError: if the scan cannot be read, has no known spacing or shows no retina.
         """
         try:
-            volume = self.read(scan, spacing)
+            volume = self.read(scan, join_spacing(spacing, field_mm, override_header))
             stated = None if fovea is None else ",".join(map(str, fovea))
             [eye] = find_eyes([volume.path.absolute()], stated, laterality).values()
             prediction = self.run(volume, eye=eye)
@@ -91,7 +97,7 @@ class Predictor:
             raise in_python_words(error) from None
         return ScanResult(prediction, self.model.card, None if isinstance(scan, str | PathLike) else np.shape(scan))
 
-    def read(self, scan: Any, spacing: Sequence[float] | None = None) -> Volume:
+    def read(self, scan: Any, spacing: GivenSpacing | None = None) -> Volume:
         """A path or an array, through the preprocessing."""
         return apply_steps(self._preprocessing, {"image": scan, "spacing": spacing})["image"]
 
@@ -107,7 +113,9 @@ def in_python_words(error: UserError) -> UserError:
     def argument(option: re.Match[str]) -> str:
         if option[1] == "model":
             return "run"
+        if option[1] == "override_header":
+            return "override_header=True"
         return f"{option[1]}=({option[2].lower().replace(',', ', ')})" if option[2] else f"{option[1]}="
 
     text = re.sub(r"(?<!\S)--([a-z_]+)(?: ([A-Z]+(?:,[A-Z]+)+))?", argument, str(error))
-    return UserError(text.replace(", or `spacing` in the data list", ""))
+    return UserError(text.replace(IN_A_LIST, ""))

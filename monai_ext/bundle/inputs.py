@@ -22,10 +22,10 @@ def input_paths(folder: str | Path, inputs: Any) -> list[Path]:
     return [Path(folder, str(path)) for path in ensure_tuple(inputs)]
 
 
-def pending_scans(results: PredictionFolder, spacing: Any) -> list[dict[str, Any]]:
+def pending_scans(results: PredictionFolder) -> list[dict[str, Any]]:
     """The items of a prediction. The first rank chooses them, so that all ranks share out the same ones."""
     scans = from_first_rank(results.pending)
-    return [{"path": scan, "image": scan, "spacing": spacing, "eye": results.eye(scan)} for scan in scans]
+    return [{"path": scan, "image": scan, "spacing": results.spacing(scan), "eye": results.eye(scan)} for scan in scans]
 
 
 def scored_scans(datalist: DataList, section: str) -> list[dict[str, Any]]:

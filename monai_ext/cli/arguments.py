@@ -12,6 +12,8 @@ from typing import Any
 from monai_ext import __version__
 from monai_ext.cli import commands
 from monai_ext.config_text import literal
+from monai_ext.errors import UserError
+from monai_ext.given_spacing import join_spacing, parse_spacing
 from monai_ext.locations import DEFAULT_RECIPE, recipe_files, recipe_names
 from monai_ext.setting_kinds import KINDS, PATH
 from monai_ext.study.recipes import RECIPES, REFERENCE, SEEDS, named_recipes
@@ -19,12 +21,29 @@ from monai_ext.study.recipes import RECIPES, REFERENCE, SEEDS, named_recipes
 MORE = "Any other --ID VALUE sets that id of the config, such as --device cpu."
 
 
-def spacing(text: str) -> list[float]:
-    with suppress(ValueError):
-        values = [float(part) for part in re.split(r"[,;xX\s]+", text.strip("[]() "))]
-        if len(values) in (2, 3) and all(0 < value < float("inf") for value in values):
-            return values
-    raise argparse.ArgumentTypeError(f"{text!r} is not LATERAL,AXIAL,BSCAN in mm, such as 0.0117,0.00196,0.047")
+def spacing(text: str) -> list[float | str]:
+    try:
+        return list(parse_spacing(text))
+    except UserError:
+        message = f"{text!r} is not LATERAL,AXIAL,BSCAN in mm, such as 0.0117,0.00196,0.047"
+        raise argparse.ArgumentTypeError(message) from None
+
+
+def spacing_or_table(text: str) -> Path | list[float | str]:
+    return Path(text) if text.lower().endswith((".csv", ".tsv", ".txt")) else spacing(text)
+
+
+def add_spacing(sub: argparse.ArgumentParser, *, table: bool = False) -> None:
+    """The three options that `parse` joins into one `spacing`."""
+    either = sub.add_mutually_exclusive_group()
+    either.add_argument(
+        "--spacing",
+        type=spacing_or_table if table else spacing,
+        metavar="LATERAL,AXIAL,BSCAN",
+        help="of a voxel in mm, for files that state none" + ("; or a CSV table, which overrides" if table else ""),
+    )
+    either.add_argument("--field_mm", metavar="WIDTH,DEPTH,LENGTH", help="instead: the scanned field, such as 6,2,6")
+    sub.add_argument("--override_header", action="store_true", help="use these even where a file states a spacing")
 
 
 def recipe(text: str) -> str:
@@ -79,8 +98,9 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--masks", type=Path, required=True, metavar="DIR", help="their masks, matched by name")
     sub.add_argument("--unlabeled", type=Path, nargs="+", default=[], metavar="DIR", help="one per target device")
     sub.add_argument("--classes", type=comma_list(str), metavar="IRF,SRF", help="names of label values 1, 2, ...")
-    sub.add_argument("--spacing", type=spacing, metavar="L,A,B", help="in mm, for labelled scans that state none")
-    sub.add_argument("--unlabeled_spacing", type=spacing, metavar="L,A,B", help="likewise for the unlabelled scans")
+    add_spacing(sub)
+    sub.add_argument("--unlabeled_spacing", type=spacing, metavar="L,A,B", help="for the unlabelled scans")
+    sub.add_argument("--subject_pattern", metavar="REGEX", help="finds the patient in a path; default: the folder")
     sub.add_argument("--output", type=Path, required=True, metavar="LIST.json", help="the data list to write")
 
     sub = add(commands.check, "--datalist")
@@ -95,7 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = add(commands.adapt, "--output_dir", settings=True)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
-    sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
+    add_spacing(sub, table=True)
     sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
 
     sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
@@ -115,7 +135,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add(commands.predict, "--model", "--output_dir", settings=True)
     add_trust(sub)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
-    sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
+    add_spacing(sub)
     sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: it is found")
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
     sub.add_argument("--visits", type=Path, metavar="TABLE", help="a CSV: image, subject, laterality, date or visit")
@@ -141,7 +161,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
     sub.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: this machine only")
     sub.add_argument("--allow_host", nargs="+", default=[], metavar="NAME", help="further names that clients may use")
-    sub.add_argument("--spacing", type=spacing, metavar="LATERAL,AXIAL,BSCAN", help="in mm, for files that state none")
+    add_spacing(sub)
     sub.add_argument("--device", default="auto", help="auto, cpu or one such as cuda:0")
     sub.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     return parser
@@ -158,6 +178,10 @@ def parse(argv: Sequence[str]) -> tuple[Callable[..., int | None], dict[str, Any
         first.parser.add_argument(flag, dest=config_id, type=_reader_of(config_id))
     arguments = vars(parser.parse_args(argv))
     del arguments["takes_settings"], arguments["parser"]
+    if {"spacing", "field_mm", "override_header"} <= arguments.keys():
+        size = arguments.pop("field_mm"), arguments.pop("override_header")
+        if not isinstance(arguments["spacing"], Path):
+            arguments["spacing"] = join_spacing(arguments["spacing"], *size)
     return arguments.pop("command"), arguments
 
 

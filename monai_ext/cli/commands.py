@@ -19,11 +19,13 @@ def demo(output_dir: Path, **settings: Any) -> None:
 def datalist(output: Path, **folders: Any) -> None:
     """Write a data list from folders of scans and masks."""
     from monai_ext.data.folders import datalist_from_folders
+    from monai_ext.data.subjects import describe_subjects
 
     if output.exists():
         raise UserError(f"{output}: exists already. Delete it or choose another --output.")
     listed = datalist_from_folders(**folders)
     listed.save(output)
+    print(describe_subjects(listed.training, folders["images"].resolve()), file=sys.stderr)
     print(
         f"Wrote {output}: {len(listed.training)} labelled and {len(listed.unlabeled)} unlabelled scans.",
         file=sys.stderr,

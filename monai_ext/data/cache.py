@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -162,7 +162,7 @@ class SliceCache:
             stamps = [(file, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
         except OSError as error:
             raise UserError(f"{error.filename}: cannot be read ({error.strerror}). Correct the data list.") from None
-        numbering = entry.label and (self.datalist.classes.values, self.datalist.ignore)
+        numbering = entry.label and (astuple(self.datalist.classes), self.datalist.ignore, self.datalist.aliases)
         # Users who share a folder cannot read each other's entries, so each has their own.
         owner = os.getuid() if hasattr(os, "getuid") else None
         grid = self.view.pixel_mm, self.view.height

@@ -9,7 +9,8 @@ from monai_ext.classes import IGNORE
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.labels import MAX_VALUE
 from monai_ext.errors import UserError
-from monai_ext.io import UNGRADED, read_label, read_volume
+from monai_ext.io import UNGRADED, label_names, read_label, read_volume
+from monai_ext.io.legend import plain
 from monai_ext.volume import Volume
 
 WHITE = 255
@@ -26,11 +27,12 @@ def read_classes(path: Path, volume: Volume, datalist: DataList) -> np.ndarray:
 
     In a list of one class that gives 255 no meaning, a black and white mask holds that class where it is white.
     """
-    raw = read_label(path, volume)
+    raw = read_label(path, volume, datalist.legend)
     classes = datalist.classes
     present = _values(raw, path)
     index_of = {value: index for index, value in enumerate(classes.values)}
     index_of |= dict.fromkeys(datalist.ignore, IGNORE)
+    index_of |= {value: classes.names.index(name) for value, name in datalist.aliases if isinstance(value, int)}
     if len(classes) == 2 and present <= {0, WHITE}:
         index_of.setdefault(WHITE, 1)
     if unknown := sorted(present - index_of.keys()):
@@ -48,6 +50,21 @@ def read_classes(path: Path, volume: Volume, datalist: DataList) -> np.ndarray:
     for raw_plane, plane in zip(_planes(raw), _planes(mask, like=raw), strict=True):
         table.take(raw_plane, out=plane, mode="wrap")
     return mask
+
+
+def find_names(entries: Iterable[Entry]) -> list[str]:
+    """The classes that the entries' masks name by themselves, or none unless every mask does."""
+    names: dict[str, str] = {}
+    for label in filter(None, (entry.label for entry in entries)):
+        try:
+            own = label_names(label)
+        except UserError:
+            own = []
+        if not own:
+            return []
+        for name in own:
+            names.setdefault(plain(name), name)
+    return [name for word, name in names.items() if word != "ignore"]
 
 
 def find_values(entries: Iterable[Entry]) -> tuple[set[int], list[str]]:

@@ -4,7 +4,6 @@ Tables and folder layouts are first rewritten as such a document, so every form 
 """
 
 import difflib
-import math
 import os
 import re
 import unicodedata
@@ -16,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.classes import Classes, match_names
-from monai_ext.data.cases import find_values
+from monai_ext.data.cases import find_names, find_values
 from monai_ext.data.entries import SECTIONS, DataList, Entry
-from monai_ext.data.labels import labels_from_values, parse_labels
+from monai_ext.data.labels import Labels, labels_from_values, parse_labels
 from monai_ext.data.splits import leaks
 from monai_ext.errors import UserError
-from monai_ext.io import scan_stem
+from monai_ext.given_spacing import parse_spacing
+from monai_ext.io import scan_exists, scan_stem
 
 Document = dict[str, Any]
 
@@ -75,17 +75,20 @@ def parse_document(document: Document, path: Path, folder: Path) -> tuple[DataLi
     listed = _with_names(listed)
     with noting():
         listed = _with_spacing(listed, document.get("spacing", {}))
-    classes, ignore = NO_CLASSES, tuple[int, ...]()
+    labels = Labels(NO_CLASSES)
     sections = {name: tuple(entry for section, entry in listed if section == name) for name in SECTIONS}
+    labelled = sections["training"] + sections["validation"] or sections["test"]
     with noting():
         if "labels" in document:
-            classes, ignore = parse_labels(document["labels"])
+            labels = parse_labels(document["labels"])
+        elif names := find_names(labelled):
+            labels = parse_labels({str(value): name for value, name in enumerate(names, start=1)})
         else:
-            values, faults = find_values(sections["training"] + sections["validation"] or sections["test"])
+            values, faults = find_values(labelled)
             problems += faults
             if values or not problems:
-                classes, ignore = parse_labels(labels_from_values(values))
-    datalist = DataList(path, classes, ignore, **sections)
+                labels = parse_labels(labels_from_values(values))
+    datalist = DataList(path, labels.classes, labels.ignore, **sections, aliases=labels.aliases)
     return datalist, problems + [f"{path}: {problem}" for problem in (*_repeats(datalist), *_unknown_graded(datalist))]
 
 
@@ -122,7 +125,7 @@ def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry | None, l
 
     def existing(value: Any) -> Path:
         path = _path(value, folder)
-        if not exists(path):
+        if not scan_exists(path):
             raise UserError(f"{path} does not exist. Paths are relative to {folder}.")
         return path
 
@@ -138,15 +141,10 @@ def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry | None, l
         other_labels=tuple(filter(None, (optional("other label", existing, other) for other in others))),
         subject=optional("subject", _name, item.get("subject")) or "",
         domain=optional("domain", _name, item.get("domain")) or "",
-        spacing=optional("spacing", _spacing, item.get("spacing")),
+        spacing=optional("spacing", parse_spacing, item.get("spacing")),
         graded=optional("graded", _class_names, item.get("graded")) or (),
     )
     return entry if entry.image else None, faults
-
-
-def exists(path: Path) -> bool:
-    """Unlike `Path.exists`, false for text that cannot be a path, such as a name that is too long."""
-    return os.path.exists(path)  # noqa: PTH110
 
 
 def _path(value: Any, folder: Path) -> Path:
@@ -180,13 +178,6 @@ def _unknown_graded(datalist: DataList) -> Iterator[str]:
 
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def _spacing(value: Any) -> tuple[float, ...]:
-    sizes = value if isinstance(value, list | tuple) else []
-    if len(sizes) not in (2, 3) or not all(type(size) in (int, float) and 0 < size < math.inf for size in sizes):
-        raise UserError(f"is {value!r}. Give lateral, axial and B-scan as numbers in mm: [0.0117, 0.002, 0.047].")
-    return tuple(map(float, sizes))
 
 
 def _with_names(listed: list[tuple[str, Entry]]) -> list[tuple[str, Entry]]:
@@ -231,7 +222,7 @@ def _with_spacing(listed: list[tuple[str, Entry]], stated: Any) -> list[tuple[st
                 f"spacing names the domain {domain!r}, which no scan has. {suggest(domain, sorted(domains))}"
             )
         try:
-            spacings[_folded(domain)] = _spacing(value)
+            spacings[_folded(domain)] = parse_spacing(value)
         except UserError as error:
             raise UserError(f"the spacing of {domain!r} {error}") from error
     return [

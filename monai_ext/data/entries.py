@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.classes import Classes, match_names
+from monai_ext.data.labels import Aliases
 from monai_ext.files import write_text
+from monai_ext.io import UNGRADED, Legend
+from monai_ext.io.legend import parse_colour
 
 SECTIONS = ("training", "validation", "unlabeled", "test", "target_training")
 HELD_OUT = ("validation", "test")
@@ -24,7 +27,7 @@ class Entry:
         other_labels: masks by further graders.
         subject: the unit of splitting, usually the patient.
         domain: usually the device.
-        spacing: (lateral, axial[, B-scan]) in mm; it fills in what the file does not state.
+        spacing: a `GivenSpacing`; unless it says otherwise, it fills in what the file does not state.
         graded: the names of the classes that its masks mark, if not all. Others may lie in their background.
     """
 
@@ -33,7 +36,7 @@ class Entry:
     other_labels: tuple[Path, ...] = ()
     subject: str = ""
     domain: str = "source"
-    spacing: tuple[float, ...] | None = None
+    spacing: tuple[float | str, ...] | None = None
     graded: tuple[str, ...] = ()
 
 
@@ -45,6 +48,7 @@ class DataList:
         path: the file or folder that it was read from, for messages.
         classes: background first, then by label value.
         ignore: the label values that mark what nobody graded.
+        aliases: further values, and colours, that stand for a class.
         test: its entries may lack a label, as they do in the Decathlon.
         target_training: labelled target scans, which only the upper bound of a study reads.
     """
@@ -57,6 +61,16 @@ class DataList:
     unlabeled: tuple[Entry, ...] = ()
     test: tuple[Entry, ...] = ()
     target_training: tuple[Entry, ...] = ()
+    aliases: Aliases = ()
+
+    @property
+    def legend(self) -> Legend:
+        """What `read_label` needs to turn the names and colours in a mask file into this list's label values."""
+        names = dict(zip(self.classes.names, self.classes.values, strict=True)) | {"ignore": UNGRADED}
+        named = Legend(names)
+        colours = {parse_colour(key): named.value_of(name) or 0 for key, name in self.aliases if isinstance(key, str)}
+        further = (key for key, _ in self.aliases if isinstance(key, int))
+        return Legend(names, colours, (*self.classes.values, *self.ignore, *further))
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
         """Every entry with the name of its section."""
@@ -72,7 +86,7 @@ class DataList:
         """Write Decathlon JSON. Paths below the file's folder are relative, so that the folder can be moved."""
         folder = Path(path).parent.resolve()
         labels = dict(zip(self.classes.values, self.classes.names, strict=True)) | dict.fromkeys(self.ignore, "ignore")
-        document: dict[str, Any] = {"labels": labels}
+        document: dict[str, Any] = {"labels": {**labels, **dict(self.aliases)}}
         for section, entry in self.entries():
             document.setdefault(section, []).append(_as_json(entry, folder))
         write_text(Path(path), json.dumps(document, indent=1, ensure_ascii=False) + "\n")

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from monai_ext.data.document import Document, exists
+from monai_ext.data.document import Document
 from monai_ext.errors import UserError
+from monai_ext.io import scan_exists
 
 RETOUCH_LABELS = {"0": "background", "1": "IRF", "2": "SRF", "3": "PED"}
 RETOUCH_LEVELS = 5
@@ -64,10 +65,10 @@ def _complete_entry(item: Any, folder: Path) -> Any:
     if not (isinstance(item, dict) and isinstance(item.get("image"), str)):
         return item
     numbered = re.sub(r"\.nii\.gz$", rf"{FIRST_CHANNEL}.nii.gz", item["image"])
-    if not exists(folder / item["image"]) and exists(folder / numbered):
+    if not scan_exists(folder / item["image"]) and scan_exists(folder / numbered):
         item = item | {"image": numbered}
     image = folder / item["image"]
-    if image.parent.name == "imagesTs" and exists(label := _label_of(image, "labelsTs")):
+    if image.parent.name == "imagesTs" and scan_exists(label := _label_of(image, "labelsTs")):
         item = {"label": str(label)} | item
     return item
 

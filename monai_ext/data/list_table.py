@@ -57,8 +57,6 @@ def read_list_table(path: Path) -> tuple[Document, list[str]]:
             continue
         if "other_labels" in row:
             row["other_labels"] = [label for label in re.split(r"\s*[;|]\s*", row["other_labels"]) if label]
-        if "spacing" in row:
-            row["spacing"] = _numbers(row["spacing"])
         # An empty cell gets no default: below a merged cell, it would move test scans into training.
         stated = row.pop("section", "") if "section" in columns else "training" if "label" in row else "unlabeled"
         if section := SECTION_NAMES.get(letters(stated)):
@@ -99,13 +97,3 @@ def _match_columns(header: list[str], body: list[list[str]]) -> tuple[list[str |
         elif column in columns[:number]:
             problems.append(f"both {header[columns.index(column)]!r} and {cell!r} give the {column}. Keep one column.")
     return columns, problems
-
-
-def _numbers(cell: str) -> list[float] | str:
-    """`0.0117, 0.002` and `0,0117 x 0,002 mm` alike. What is not numbers stays text, for the message."""
-    bare = cell.casefold().replace("mm", "").strip("[]() ")
-    bare = bare.replace(",", " ") if "." in bare else re.sub(r",(?=\d)", ".", bare)
-    try:
-        return [float(number) for number in re.split(r"[\s,;|x\N{MULTIPLICATION SIGN}]+", bare.strip())]
-    except ValueError:
-        return cell

@@ -1,9 +1,11 @@
 """Files that cannot be read: the error, and the checks that every format makes before it allocates memory."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -54,6 +56,23 @@ def decoding() -> Iterator[None]:
     except Exception as error:
         cause = type(error).__name__
         raise BadFile(f"is damaged, truncated or not what its name says ({cause}). {EXPORT_AGAIN}") from None
+
+
+@contextmanager
+def part_of_scan(file: Path) -> Iterator[None]:
+    """Say which of a scan's files a `BadFile` is about."""
+    try:
+        yield
+    except BadFile as error:
+        raise BadFile(f"{file.name} {error}") from None
+
+
+def read_fields(file: BinaryIO, layout: np.dtype, *, count: int = 1, at: int | None = None) -> np.ndarray:
+    """Read `count` records from the position `at`, or from where the file stands, unless it ends before they do."""
+    if at is not None:
+        file.seek(at)
+    check_enough(os.fstat(file.fileno()).st_size, file.tell() + count * layout.itemsize)
+    return np.fromfile(file, layout, count)
 
 
 def format_shape(shape: Sequence[int]) -> str:

@@ -1,18 +1,36 @@
-"""Finding the scans in folder trees, and the files behind a scan."""
+"""Finding the scans in folder trees, and saying why everything else there is none."""
 
+import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from monai_ext.errors import UserError
 from monai_ext.io.bad_files import reading
-from monai_ext.io.formats import e2e, format_suffix, heidelberg, is_dicom, meta_nrrd, pictures, series, xml_exports
-from monai_ext.io.mask_folders import FIRST_NUMBER_FILE
+from monai_ext.io.formats import (
+    dicom,
+    dicom_files,
+    dicom_series,
+    e2e,
+    format_suffix,
+    heidelberg,
+    nifti,
+    pictures,
+    series,
+    unread,
+    xml_exports,
+    zeiss,
+)
+from monai_ext.io.formats.neighbours import are_neighbours
+from monai_ext.io.scan_paths import scan_files, scan_stem
+
+logger = logging.getLogger(__name__)
 
 _MASK_STEM = re.compile(r"reference|.*[_.]seg", re.IGNORECASE)
-_OTHER_ZEISS_STEM = re.compile(r".*_(hidef|lslo|iris|noise)", re.IGNORECASE)
+# What operating systems, and this package, keep in folders for themselves.
+_HOUSEKEEPING = re.compile(r"\.DS_Store|\._.*|\.partial-.*|__MACOSX|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,102 +43,130 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Discovery:
-    """What lies in the inputs: the scans, and every file that is not part of one."""
+    """What lies in the inputs: the scans, and every file that is not part of one. Both are sorted."""
 
     scans: list[Path]
     left_out: list[LeftOut]
 
 
 def discover(inputs: Sequence[Path]) -> Discovery:
-    """The scans of `find_scans`, and everything else in the folders."""
-    scans = find_scans(inputs)
-    used = {file for scan in scans for file in scan_files(scan)}
-    files = {file for path in map(Path, inputs) if path.is_dir() for file in path.rglob("[!.]*") if file.is_file()}
-    return Discovery(scans, [LeftOut(file, "It is no OCT scan in a known format.") for file in sorted(files - used)])
+    """Sort files and folder trees into scans and the rest, each once.
+
+    A file that is named in `inputs` is always a scan, and so is whatever looks like one but cannot be opened: reading
+    it gives its error. `scan_paths` says how a scan is named that shares its file or folder with others.
+    """
+    search = _Search()
+    named = [scan for path in map(Path, inputs) if not path.is_dir() for scan in _scans_in_file(path)]
+    for path in filter(Path.is_dir, map(Path, inputs)):
+        search.walk(path)
+    scans = {_place(scan): scan for scan in reversed(named + search.scans)}
+    taken = {_place(file) for scan in named for file in scan_files(scan)} if search.reasons else set()
+    left_out = [LeftOut(path, f"It {why}") for path, why in sorted(search.reasons.items()) if _place(path) not in taken]
+    return Discovery(sorted(scans.values()), left_out)
 
 
 def find_scans(inputs: Sequence[Path]) -> list[Path]:
-    """List the scans in files and folder trees, sorted and each once.
-
-    A file that is named in `inputs` is always listed, and so is whatever looks like a scan but cannot be opened:
-    reading it gives its error. An .e2e file with several OCT series is listed as `FILE.e2e/series1` and so on.
-    """
-    seen: set[Path] = set()
-    found = [scan for path in map(Path, inputs) for scan in (_walk(path, seen) if path.is_dir() else _series_of(path))]
-    return sorted({scan.parent.resolve() / scan.name: scan for scan in reversed(found)}.values())
+    """The scans of `discover`."""
+    return discover(inputs).scans
 
 
-def scan_files(path: Path) -> list[Path]:
-    """All files whose bytes make up a scan or a label. If that cannot be told, because it is damaged, just `path`."""
-    path = Path(path)
-    with suppress(UserError), reading(path):
-        if path.is_dir():
-            return [file for file in series.visible(path) if _is_part_of_folder(file)]
-        if format_suffix(path) in (".mhd", ".mha", ".nhdr", ".nrrd"):
-            return list(dict.fromkeys([path, *filter(Path.is_file, [meta_nrrd.data_file(path)])]))
-        if format_suffix(path) == ".xml":
-            return [path, *filter(Path.is_file, heidelberg.xml_pictures(path))]
-    return [e2e.split(path)[0]]
+class _Search:
+    def __init__(self) -> None:
+        self.scans: list[Path] = []
+        self.reasons: dict[Path, str] = {}
+        self._seen: set[Path] = set()
+
+    def walk(self, folder: Path) -> None:
+        # Links may lead in a circle.
+        if folder.resolve() in self._seen:
+            return
+        self._seen.add(folder.resolve())
+        try:
+            with reading(folder):
+                entries = sorted(path for path in folder.iterdir() if not _HOUSEKEEPING.fullmatch(path.name))
+                shown = [path for path in entries if not path.name.startswith(".")]
+                subfolders = list(filter(Path.is_dir, shown))
+                self._sort_files(folder, set(shown).difference(subfolders))
+        except UserError:
+            self.scans.append(folder)
+            return
+        self.reasons |= dict.fromkeys(set(entries).difference(shown), "is hidden. To use it, name it as an input.")
+        for subfolder in subfolders:
+            self.walk(subfolder)
+
+    def _sort_files(self, folder: Path, files: set[Path]) -> None:
+        """First the scans of several files, then each remaining file."""
+        groups = {export: scan_files(export) for export in xml_exports(folder)}
+        if groups:
+            unlisted = set(series.list_pictures(folder)).difference(*groups.values())
+            self.reasons |= dict.fromkeys(unlisted, "is a picture that the XML export beside it does not list.")
+        else:
+            groups = self._sort_pictures(folder)
+        dicoms = set(dicom_files(folder))
+        groups |= {frames[0] / dicom.SERIES: frames for frames in dicom_series(sorted(dicoms))}
+        self.scans += [folder] if len(groups) == 1 else groups
+
+        rest = files.difference(*groups.values(), series.list_pictures(folder))
+        data_files = {part for file in rest if file.is_file() for part in scan_files(file)[1:]}
+        for file in sorted(rest - data_files):
+            if reason := _why_no_scan(file, is_dicom=file in dicoms):
+                self.reasons[file] = reason
+            else:
+                self.scans += _scans_in_file(file)
+
+    def _sort_pictures(self, folder: Path) -> dict[Path, list[Path]]:
+        """The series of a folder. Its other pictures become scans of their own, or are left out."""
+        found = series.sort_pictures(folder)
+        self.reasons |= found.left_out
+        volumes = {}
+        for pattern, files in found.series.items():
+            if are_neighbours(pattern, files):
+                volumes[folder / pattern] = files
+            else:
+                self.scans += files
+        if unrelated := [folder / pattern for pattern in found.series if folder / pattern not in volumes]:
+            logger.warning(
+                "%s: these pictures do not look like neighbours in one eye, so each counts as a scan of one B-scan. "
+                "If they are one volume, give this name, with its #, as the input.",
+                unrelated[0],
+            )
+        self._sort_other_pictures(found.others, beside_volume=len(volumes) == len(found.series) > 0)
+        return volumes
+
+    def _sort_other_pictures(self, files: Iterable[Path], *, beside_volume: bool) -> None:
+        for file in files:
+            if beside_volume and not pictures.is_stack(file):
+                self.reasons[file] = "is not named like the B-scans beside it. To use it, name it as an input."
+            else:
+                self.scans.append(file)
 
 
-def scan_stem(path: Path) -> str:
-    """The name without its format's suffix. Other dots stay: DICOM files are often named by their UID."""
-    file, number = e2e.split(Path(path))
-    name = file.resolve().name if file.name in ("", "..") else file.name
-    stem = name[: len(name) - len(format_suffix(file))] or name
-    return stem if number is None else f"{stem}_series{number}"
+def _why_no_scan(file: Path, *, is_dicom: bool) -> str | None:
+    suffix = format_suffix(file)
+    if is_dicom:
+        from monai_ext.io.formats.dicom.series import member
+
+        return member(file).why_no_scan
+    if suffix in ("", ".xml"):
+        return unread.advice(file) or "is in no format that OCT scans are read from."
+    if _MASK_STEM.fullmatch(scan_stem(file)):
+        return series.IS_MASK
+    if suffix == ".vol":
+        return heidelberg.why_no_scan(file)
+    if suffix == ".img" and file.is_file() and not nifti.sibling(file, ".hdr"):
+        if corrected := zeiss.corrected_version(file):
+            return f"is the same acquisition as {corrected.name}, which is used."
+        return zeiss.why_no_scan(file)
+    return None
 
 
-def _is_part_of_folder(file: Path) -> bool:
-    return file.is_file() and (format_suffix(file) in (*pictures.SUFFIXES, ".xml") or file.name == FIRST_NUMBER_FILE)
-
-
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    # Links may lead in a circle.
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
-    try:
-        entries, exports = series.visible(folder), xml_exports(folder)
-    except OSError:
-        yield folder
-        return
-    if exports:
-        yield from [folder] if len(exports) == 1 else exports
-    else:
-        yield from _picture_scans(folder)
-    for entry in entries:
-        if entry.is_dir():
-            yield from _walk(entry, seen)
-        elif _is_scan_file(entry):
-            yield from _series_of(entry)
-
-
-def _picture_scans(folder: Path) -> list[Path]:
-    files = [file for file in series.list_pictures(folder) if not _MASK_STEM.fullmatch(file.stem)]
-    if not series.find_series(files):
-        return files
-    return [folder, *(file for file in files if (size := pictures.peek(file)) and size[2])]
-
-
-def _is_scan_file(path: Path) -> bool:
-    suffix, stem = format_suffix(path), scan_stem(path)
-    if suffix in (*pictures.SUFFIXES, ".xml") or _MASK_STEM.fullmatch(stem):
-        return False
-    if suffix not in ("", ".dcm", ".dicom"):
-        return not (suffix == ".img" and _OTHER_ZEISS_STEM.fullmatch(stem))
-    dicom = bool(suffix)
-    with suppress(UserError), reading(path):
-        dicom = dicom or (path.is_file() and is_dicom(path))
-        if dicom:
-            from monai_ext.io.formats.dicom import is_other_class
-
-            return not is_other_class(path)
-    return dicom
-
-
-def _series_of(path: Path) -> list[Path]:
+def _scans_in_file(path: Path) -> list[Path]:
     if format_suffix(path) == ".e2e":
         with suppress(UserError), reading(path):
             return e2e.list_series(path)
     return [path]
+
+
+def _place(path: Path) -> Path:
+    """The same for every spelling of a path. A link keeps its own name, which tells the format."""
+    return path.parent.resolve() / path.name

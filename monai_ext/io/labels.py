@@ -1,47 +1,98 @@
 """Reading a label onto the grid of its scan."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 
-from monai_ext.io.bad_files import BadFile, format_shape, reading
-from monai_ext.io.formats import format_suffix, load, pictures
-from monai_ext.io.formats.image import FileImage
-from monai_ext.io.formats.itk import shown_affine
+from monai_ext.io.bad_files import BadFile, reading
+from monai_ext.io.formats import format_suffix, meta_nrrd, nifti, pictures, series
+from monai_ext.io.formats.segments import Segment, read_segments
+from monai_ext.io.label_grids import from_image, from_pictures
+from monai_ext.io.legend import Legend, cvat_colours, plain
 from monai_ext.io.mask_folders import match_masks
-from monai_ext.io.orientation import to_file_order, to_volume_order
+from monai_ext.io.mask_pictures import MaskDecoder
 from monai_ext.volume import Volume
 
 UNGRADED = -1
-"""The label value of B-scans for which a folder of masks has no file."""
+"""The label value of B-scans for which a folder of masks has no file, and of voxels that are NaN."""
 
-_SAME_SPACING = 0.01
-_SAME_PLACE_VOXELS = 0.25
+# What Slicer calls a segment that its user has not named.
+_UNNAMED = re.compile(r"(segment|label|class)?[_ ]?\d*", re.IGNORECASE)
 
 
-def read_label(path: Path, volume: Volume) -> np.ndarray:
+def read_label(path: Path, volume: Volume, legend: Legend | None = None) -> np.ndarray:
     """Return the integer label values in a file or a folder of masks, as (A-scan, depth, B-scan) of `volume`.
+
+    Args:
+        legend: the values of named segments and of colours. Without one, segments keep the values that they have.
 
     Raises:
         UserError: if the label cannot be read, holds fractions, or lies on another grid.
     """
+    path, legend = Path(path), legend or Legend()
+    with reading(path):
+        suffix = format_suffix(path)
+        if path.is_dir() or series.is_pattern(path):
+            return _read_folder(path, volume, MaskDecoder(legend, cvat_colours(path)))
+        if suffix in pictures.SUFFIXES:
+            return from_pictures(_integers(pictures.read(path, MaskDecoder(legend, cvat_colours(path))).array), volume)
+        segments: list[Segment] = []
+        if suffix in meta_nrrd.SUFFIXES:
+            image = meta_nrrd.read_channels(path)
+            segments = read_segments(path) if meta_nrrd.is_nrrd(path) else []
+        elif suffix in nifti.SUFFIXES:
+            image = nifti.read_channels(path)
+        elif header := nifti.sibling(path, ".hdr"):
+            image = nifti.read_channels(header)
+        else:
+            path.stat()
+            raise BadFile("is in no format that labels are read from. Save it as NIfTI, NRRD, MetaImage or PNG.")
+        array = _paint(segments, image.array, legend) if segments else _integers(_one_channel(image.array))
+        if segments and array.size == 1:
+            # Slicer saves a segmentation without any paint as one voxel.
+            return np.full(volume.voxels.shape, legend.background, array.dtype, order="F")
+        return from_image(replace(image, array=array), volume, legend.background, segmentation=bool(segments))
+
+
+def label_names(path: Path) -> list[str]:
+    """The classes that a label names by itself: its segments, or those of CVAT's file beside it."""
     path = Path(path)
     with reading(path):
-        if path.is_dir():
-            return _read_folder(path, volume)
-        image = load(path, label=True)
-        image = replace(image, array=_integers(image.array))
-        if format_suffix(path) in pictures.SUFFIXES:
-            return _from_pictures(image.array, volume)
-        return _by_place(image, volume) if _is_placed(image) else _by_shape(image, volume)
+        if path.is_dir() or format_suffix(path) in pictures.SUFFIXES:
+            names = list(cvat_colours(path).values())
+        else:
+            names = [segment.name for segment in read_segments(path)] if meta_nrrd.is_nrrd(path) else []
+    return [name for name in names if not _UNNAMED.fullmatch(name) and plain(name) != "background"]
+
+
+def _read_folder(folder: Path, volume: Volume, decode: MaskDecoder) -> np.ndarray:
+    count = volume.voxels.shape[2]
+    masks = match_masks(folder, volume.grid.names, count)
+    values = _integers(pictures.stack(list(masks.values()), decode))
+    if len(masks) < count:
+        graded = values
+        values = np.full((*graded.shape[:2], count), UNGRADED, np.promote_types(graded.dtype, np.int8), order="F")
+        values[:, :, list(masks)] = graded
+    return from_pictures(values, volume)
+
+
+def _one_channel(array: np.ndarray) -> np.ndarray:
+    if array.shape[-1] == 2 or (array[..., 1:3] != array[..., :1]).any():
+        raise BadFile("has colours or several channels, which are not label values. Save one number for each voxel.")
+    return array[..., 0]
 
 
 def _integers(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind in "iu":
         return array
+    if array.dtype.kind != "f":
+        raise BadFile("its voxels are not real numbers. Save whole numbers.")
+    # The extremes are NaN if any voxel is.
+    if np.isnan(array.max()):
+        array = np.where(np.isnan(array), UNGRADED, array)
     low, high = float(array.min()), float(array.max())
     if -(2**31) <= low <= high < 2**31:
         values = np.empty_like(array, np.uint8 if low >= 0 and high < 256 else np.int32)
@@ -52,81 +103,28 @@ def _integers(array: np.ndarray) -> np.ndarray:
                 break
         else:
             return values
-    raise BadFile("holds NaN or fractions, not label values. Resample labels with nearest neighbours only.")
+    raise BadFile("holds fractions, not label values. Resample labels with nearest neighbours only.")
 
 
-def _read_folder(folder: Path, volume: Volume) -> np.ndarray:
-    count = volume.voxels.shape[2]
-    masks = match_masks(folder, volume.grid.names, count)
-    values = _integers(pictures.stack(list(masks.values()), label=True))
-    if len(masks) < count:
-        graded = values
-        values = np.full((*graded.shape[:2], count), UNGRADED, np.promote_types(graded.dtype, np.int8), order="F")
-        values[:, :, list(masks)] = graded
-    return _from_pictures(values, volume)
+def _paint(segments: Sequence[Segment], layers: np.ndarray, legend: Legend) -> np.ndarray:
+    """One map of label values from (x, y, z, layer). Where segments overlap, "ignore" wins, and then the first."""
+    values = np.full(layers.shape[:3], legend.background, np.int32, order="F")
+    last_first = list(enumerate(segments, start=1))[::-1]
+    for number, segment in sorted(last_first, key=lambda item: plain(item[1].name) == "ignore"):
+        if (region := segment.region(layers)).any():
+            own = segment.value if layers.shape[-1] == 1 and segment.value is not None else number
+            values[region] = _segment_value(segment, own, segments, legend)
+    return values
 
 
-def _from_pictures(array: np.ndarray, volume: Volume) -> np.ndarray:
-    """Pictures have no geometry. They lie like the scan's own pictures, or else with depth down the rows."""
-    return _first_fit(array, volume, [volume.grid.axes] * (volume.grid.axes[2] == 2) + [(0, 1, 2)])
-
-
-def _first_fit(array: np.ndarray, volume: Volume, candidates: Sequence[Sequence[int]]) -> np.ndarray:
-    for first, second, third in candidates:
-        if (array.shape[first], array.shape[second], array.shape[third]) == volume.voxels.shape:
-            return to_volume_order(array, replace(volume.grid, axes=(first, second, third)))
-    theirs = format_shape(to_file_order(volume.voxels, replace(volume.grid, order=None)).shape)
-    raise _differs(volume, f"it has {format_shape(array.shape)} voxels, the scan {theirs}")
-
-
-def _is_placed(image: FileImage) -> bool:
-    """Whether the header says more than a spacing: an origin, or axes other than the default of nibabel or ITK."""
-    if image.grid is None:
-        return False
-    signs = np.sign(image.grid.affine[:3])
-    return not any(np.array_equal(signs, np.diag([sign, sign, 1, 1])[:3]) for sign in (1, -1))
-
-
-def _by_shape(image: FileImage, volume: Volume) -> np.ndarray:
-    usual: list[tuple[int, ...]] = [volume.grid.axes, (0, 1, 2)]
-    if all(step is None or np.isclose(step, 1) for step in image.zooms):
-        return _first_fit(image.array, volume, usual)
-    # The label may repeat the scan's true spacing, or what a viewer made of the scan's header.
-    shown = np.linalg.norm(shown_affine(volume.grid)[:3, :3], axis=0)[list(volume.grid.axes)]
-    fitting = [
-        axes
-        for axes in [*usual, *permutations(range(3))]
-        if any(_same_spacing([image.zooms[axis] for axis in axes], steps) for steps in (volume.spacing, tuple(shown)))
-    ]
-    if not fitting:
-        own, theirs = (",".join(f"{step:.4g}" for step in steps if step) for steps in (image.zooms, volume.spacing))
-        raise _differs(volume, f"its spacing is {own} mm, the scan's {theirs} mm")
-    return _first_fit(image.array, volume, fitting)
-
-
-def _same_spacing(own: list[float | None], theirs: tuple[float | None, ...]) -> bool:
-    pairs = list(zip(own, theirs, strict=True))
-    # A 2D header says nothing about the third axis.
-    pairs = pairs[:2] if own[2] == 1 else pairs
-    return all(not a or not b or np.isclose(a, b, rtol=_SAME_SPACING, atol=0) for a, b in pairs)
-
-
-def _by_place(image: FileImage, volume: Volume) -> np.ndarray:
-    """Accept the scan's own voxels in space, also if a tool has stored the axes in another order or direction."""
-    assert image.grid is not None
-    shape = np.array(image.array.shape)
-    label, scan = shown_affine(image.grid), shown_affine(volume.grid)
-    for to_scan in (np.linalg.solve(scan, label), np.linalg.solve(volume.grid.affine, image.grid.affine)):
-        turn = np.rint(to_scan[:3, :3])
-        if not np.array_equal(turn @ turn.T, np.eye(3)):
-            continue
-        start = (turn < 0) @ (shape - 1)
-        error = np.abs(to_scan[:3, 3] - start) + np.abs(to_scan[:3, :3] - turn) @ (shape - 1)
-        if error.max() <= _SAME_PLACE_VOXELS:
-            array = np.flip(image.array, tuple(np.flatnonzero(turn.sum(axis=0) < 0)))
-            return _first_fit(array.transpose(np.abs(turn).argmax(axis=1)), volume, [volume.grid.axes])
-    raise _differs(volume, "its origin, direction or spacing is another")
-
-
-def _differs(volume: Volume, how: str) -> BadFile:
-    return BadFile(f"its grid differs from that of {volume.path}: {how}. Save the label on the scan's grid.")
+def _segment_value(segment: Segment, own: int, segments: Sequence[Segment], legend: Legend) -> int:
+    if (value := legend.value_of(segment.name)) is not None:
+        return value
+    if plain(segment.name) == "ignore":
+        return UNGRADED
+    if len(segments) == 1 and legend.only_class is not None:
+        return legend.only_class
+    # Numbers mean something only where nobody has named anything.
+    if not legend.names or all(_UNNAMED.fullmatch(other.name) for other in segments):
+        return own
+    raise legend.unknown(segment.name)

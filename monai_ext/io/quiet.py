@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-LIBRARIES = ("pydicom", "tifffile", "nibabel", "PIL", "eyepy")
+LIBRARIES = ("pydicom", "tifffile", "nibabel", "PIL")
 
 
 class SharedByThreads:

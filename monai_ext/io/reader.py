@@ -11,6 +11,7 @@ from monai.transforms import MapTransform
 from monai.utils import MetaKeys, SpaceKeys, ensure_tuple
 
 from monai_ext.errors import UserError
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.io.volumes import read_volume
 from monai_ext.volume import Volume
 
@@ -25,7 +26,7 @@ class OCTReader(ImageReader):
         spacing: (lateral, axial[, B-scan]) in mm, for files that state none.
     """
 
-    def __init__(self, spacing: Sequence[float] | None = None) -> None:
+    def __init__(self, spacing: GivenSpacing | None = None) -> None:
         super().__init__()
         self.spacing = spacing
 

@@ -1,13 +1,13 @@
 """Reading a scan: its geometry is settled here, once."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.io.bad_files import BadFile, reading
 from monai_ext.io.content import check_intensities, doubts
 from monai_ext.io.formats import format_suffix, load, pictures
@@ -15,7 +15,7 @@ from monai_ext.io.formats.grey import to_grey
 from monai_ext.io.formats.image import FileImage
 from monai_ext.io.formats.itk import LPS_TO_RAS
 from monai_ext.io.orientation import find_axes, is_upside_down, lacks_layers, to_volume_order
-from monai_ext.io.spacing import ASK_FOR_ARGUMENT, ASK_FOR_OPTION, settle_spacing
+from monai_ext.io.spacing import settle_spacing
 from monai_ext.volume import FileGrid, Volume
 
 logger = logging.getLogger(__name__)
@@ -24,23 +24,24 @@ logger = logging.getLogger(__name__)
 _INVALID = 1e30
 
 
-def read_volume(path: Path, spacing: Sequence[float] | None = None) -> Volume:
+def read_volume(path: Path, spacing: GivenSpacing | None = None) -> Volume:
     """Read a scan in any supported format, as (A-scan, depth, B-scan) with the vitreous at depth 0.
 
     Args:
-        path: a file, a folder of B-scans, or `FILE.e2e/seriesN`.
+        path: a file, a folder of B-scans, or one of the further names in `scan_paths`.
         spacing: (lateral, axial[, B-scan]) in mm. It fills in what the header lacks or cannot mean. A plausible header
             wins over it, with a warning and a note. Without a B-scan distance from either, there is no fluid volume.
+            The word "field" after the numbers makes them the size of the field, and "override" lets them win.
 
     Raises:
         UserError: for every file that cannot be read, or whose spacing is unknown.
     """
     path = Path(path)
     with reading(path):
-        return _settle(load(path), path, spacing, ASK_FOR_OPTION)
+        return _settle(load(path), path, spacing)
 
 
-def volume_from_array(array: Any, spacing: Sequence[float] | None) -> Volume:
+def volume_from_array(array: Any, spacing: GivenSpacing | None) -> Volume:
     """A scan that is in memory, with the checks of `read_volume`. Its `path` is just the word "array".
 
     Args:
@@ -52,14 +53,14 @@ def volume_from_array(array: Any, spacing: Sequence[float] | None) -> Volume:
     with reading("the array"):
         array = np.asarray(array)
         if array.ndim == 3 and array.shape[2] in (3, 4) and np.array_equal(array[..., 0], array[..., 1]):
-            array = to_grey(array, label=False)
+            array = to_grey(array)
         if array.ndim not in (2, 3) or not array.size:
             raise BadFile(f"its shape is {array.shape}. Give one B-scan (two axes) or one volume (three).")
         image = FileImage(array[None] if array.ndim == 2 else array, bscans_last=False)
-        return _settle(image, Path("array"), spacing, ASK_FOR_ARGUMENT)
+        return _settle(image, Path("array"), spacing)
 
 
-def _settle(image: FileImage, path: Path, spacing: Sequence[float] | None, ask: str) -> Volume:
+def _settle(image: FileImage, path: Path, spacing: GivenSpacing | None) -> Volume:
     _check_voxels(image.array)
     grid = _settle_grid(image)
     voxels = to_volume_order(image.array, grid)
@@ -72,32 +73,35 @@ def _settle(image: FileImage, path: Path, spacing: Sequence[float] | None, ask: 
 
     pattern = "line" if single and layout.pattern == "raster" else layout.pattern
     zooms = tuple(image.zooms[axis] for axis in grid.axes)
-    settled, notes = settle_spacing(zooms, spacing, voxels.shape, raster=pattern == "raster", ask=ask)
-    for note in doubted + notes * (spacing is not None):
-        logger.warning("%s: %s", path, note)
-    notes += doubted
+    settled = settle_spacing(zooms, spacing, voxels.shape, raster=pattern == "raster")
+    for warning in filter(None, (settled.warning, *doubted)):
+        logger.warning("%s: %s", path, warning)
+    notes = image.notes + settled.notes + doubted
     if image.grid is None:
-        steps = np.array([step or 1.0 for step in settled])[np.argsort(grid.axes)]
+        steps = np.array([step or 1.0 for step in settled.spacing])[np.argsort(grid.axes)]
         grid = replace(grid, affine=LPS_TO_RAS @ np.diag([*steps, 1.0]))
     positions = None
-    if layout.offsets is not None and layout.gap and settled.bscan:
-        positions = (np.sort(layout.offsets) - layout.offsets.min()) * settled.bscan / layout.gap
+    if layout.offsets is not None and layout.gap and settled.spacing.bscan:
+        positions = (np.sort(layout.offsets) - layout.offsets.min()) * settled.spacing.bscan / layout.gap
     if grid.flipped[1] != image.flipped[1]:
         notes += ("The retina is stored upside down, and was turned upright.",)
     if layout.turned:
         notes += ("The B-scans do not run from left to right, so the file's laterality is not used.",)
     return Volume(
         voxels,
-        settled,
+        settled.spacing,
         path,
         grid,
         pattern=pattern,
         positions=positions,
         laterality=None if layout.turned else image.laterality,
-        notes=image.notes + notes,
+        notes=notes,
         first_bscan=layout.first_bscan,
         upright=image.upright,
         turned=layout.turned,
+        device=image.device,
+        from_field=settled.from_field,
+        findings=image.findings + settled.findings,
     )
 
 

@@ -28,7 +28,9 @@ class StudyData:
         scored = labelled_entries(listed, section)
         self.shown = _by_domain(listed.unlabeled) | _by_domain(scored)
 
-        self.digests = {"classes": _digest([listed.classes.names, listed.classes.values, listed.ignore])}
+        self.digests = {
+            "classes": _digest([listed.classes.names, listed.classes.values, listed.ignore, *listed.aliases])
+        }
         for name in ("training", "validation", "unlabeled", "target_training"):
             self.digests[name] = _entries_digest(getattr(listed, name))
         self.scored_digest = _digest([self.digests["classes"], *map(_entries_digest, (scored, *self.shown.values()))])

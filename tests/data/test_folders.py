@@ -3,10 +3,12 @@ import pytest
 from PIL import Image
 
 from monai_ext.classes import IGNORE, Classes
+from monai_ext.cli import main
 from monai_ext.data.cases import read_case
 from monai_ext.data.datalist import load_datalist
 from monai_ext.data.folders import datalist_from_folders
 from monai_ext.errors import UserError
+from monai_ext.io import find_scans
 from tests.data.scans import SPACING, block, case, speckle, write_nifti
 
 
@@ -56,7 +58,7 @@ def test_scans_and_masks_pair_by_name(tmp_path, image, mask, masks):
 def test_subfolders_of_pictures_are_volumes_with_sparse_masks(tmp_path):
     for name in "ab":
         for index in range(4):
-            write_png(tmp_path / f"images/{name}/{index}.png", speckle(name)[:, :, index])
+            write_png(tmp_path / f"images/{name}/slice{index}.png", speckle(name)[:, :, index])
         write_png(tmp_path / f"masks/{name}/2.png", block(255)[:, :, 2])
     datalist = datalist_from_folders(tmp_path / "images", tmp_path / "masks", classes=["IRF"], spacing=SPACING)
     assert [entry.subject for entry in datalist.training] == ["a", "b"]
@@ -65,7 +67,43 @@ def test_subfolders_of_pictures_are_volumes_with_sparse_masks(tmp_path):
     np.testing.assert_array_equal(read_case(datalist.training[0], datalist)[1], expected)
 
 
-def test_pictures_in_the_folder_itself_are_separate_bscans(tmp_path):
+@pytest.mark.parametrize(
+    ("image", "mask", "count"),
+    [
+        ("x/bscan{n}.png", "y/bscan{n}.png", 1),
+        ("x/{eye}_bscan{n}.png", "y/{eye}_bscan{n}_mask.png", 2),
+        ("x/{eye}/bscan{n}.png", "x/{eye}/mask_bscan{n}.png", 2),
+        ("x/{eye}/bscan{n}.png", "y/SegmentationClass/{eye}/bscan{n}.png", 2),
+    ],
+)
+def test_pictures_are_the_scans_that_predict_finds(tmp_path, image, mask, count):
+    """Each eye is a few selected B-scans, of which one is graded."""
+    for eye in ("OD", "OS"):
+        for index, number in enumerate((3, 4, 17, 40)):
+            write_png(tmp_path / image.format(eye=eye, n=number), speckle(eye)[:, :, index])
+        write_png(tmp_path / mask.format(eye=eye, n=17), block(255)[:, :, 2])
+    if "Segmentation" in mask:
+        (tmp_path / "y/labelmap.txt").write_text("IRF:255,255,255::")
+    datalist = datalist_from_folders(tmp_path / "x", tmp_path / mask[0], classes=["IRF"], spacing=SPACING)
+    assert [entry.image for entry in datalist.training] == find_scans([tmp_path / "x"])
+    assert len(datalist.training) == count
+    expected = block()
+    expected[:, :, [0, 1, 3]] = IGNORE
+    np.testing.assert_array_equal(read_case(datalist.training[-1], datalist)[1], expected)
+
+
+def test_the_command_keeps_a_patients_visits_together_and_says_so(tmp_path, capsys):
+    for name in ("patient_A/visit01", "patient_A/visit02", "patient_B/visit01"):
+        case(tmp_path, name)
+    folders = ["--images", f"{tmp_path}/images", "--masks", f"{tmp_path}/labels", "--output", f"{tmp_path}/list.json"]
+    assert main(["datalist", *folders, "--field_mm", "1x0.5x1", "--override_header"]) == 0
+    assert "patient_A: patient_A/visit01.nii.gz, patient_A/visit02.nii.gz" in capsys.readouterr().err
+    datalist = load_datalist(tmp_path / "list.json")
+    assert [entry.subject for entry in datalist.training] == ["patient_A", "patient_A", "patient_B"]
+    assert read_case(datalist.training[0], datalist)[0].spacing == (1 / 24, 0.5 / 32, 1 / 3)
+
+
+def test_pictures_of_several_eyes_are_separate_bscans(tmp_path):
     for name in ("eye_1", "eye_2"):
         write_png(tmp_path / f"images/{name}.jpg", speckle(name)[:, :, 1])
         write_png(tmp_path / f"masks/{name}.png", block(255)[:, :, 1])

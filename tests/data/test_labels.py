@@ -16,7 +16,7 @@ from monai_ext.errors import UserError
     ],
 )
 def test_all_spellings_give_the_same_classes(labels):
-    assert parse_labels(labels) == (Classes(["background", "IRF", "SRF"], [0, 1, 2]), (255,))
+    assert parse_labels(labels) == (Classes(["background", "IRF", "SRF"], [0, 1, 2]), (255,), ())
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_all_spellings_give_the_same_classes(labels):
         ({"fluid": [1, 2]}, "needs one value"),
         ({"1": "IRF\nSRF"}, "plain text"),
         ({"IRF": 1, "SRF": 1}, "two names"),
-        ({"1": "IRF", "2": "IRF"}, "2 values are named 'IRF'"),
+        ({"#FF0000": "IRF", "#ff0000": "SRF"}, "two names"),
         ({"0": "ignore", "1": "IRF"}, "must be named background"),
     ],
 )

@@ -2,15 +2,15 @@ import gzip
 import struct
 import subprocess
 import sys
+import warnings
 import zlib
 
 import nibabel as nib
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 import tifffile
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from monai_ext.errors import UserError
@@ -48,18 +48,40 @@ def test_raw_data_twice_too_long_is_refused(tmp_path, name):
     assert "holds more than" in refusal(path)
 
 
-@given(name=st.sampled_from(["scan.nii", "scan.vol", "scan.mha", "scan.dcm", "imagej.tif"]), seed=st.integers(0, 999))
-def test_a_damaged_header_raises_nothing_but_a_user_error(tmp_path_factory, name, seed):
-    path, _ = writers.write(tmp_path_factory.mktemp("scan"), name, SCAN)
-    content, rng = np.fromfile(path, np.uint8), np.random.default_rng(seed)
-    content[rng.integers(0, 400, 4)] = rng.integers(0, 256, 4)
-    content.tofile(path)
-    try:
-        volume = read_volume(path)
-    except UserError:
-        refusal(path, None)
-    else:
-        assert volume.voxels.size == SCAN.size
+@pytest.mark.parametrize(
+    "name", ["scan.nii", "scan.vol", "scan.mha", "scan.nrrd", "scan.dcm", "imagej.tif", "scan.e2e", "scan.fds"]
+)
+def test_a_damaged_header_raises_nothing_but_a_user_error(tmp_path, name):
+    path, spacing = writers.write(tmp_path, name, SCAN[:, :, :2])
+    whole, rng = np.fromfile(path, np.uint8), np.random.default_rng(0)
+    for _ in range(12):
+        content = whole.copy()
+        content[rng.integers(0, 1000, 6)] = rng.integers(0, 256, 6)
+        content.tofile(path)
+        try:
+            volume = read_volume(path, spacing)
+        except UserError:
+            refusal(path, spacing)
+        else:
+            assert volume.voxels.size <= SCAN[:, :, :2].size
+
+
+def test_our_own_bug_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("monai_ext.io.formats.dicom.reader.find_geometry", None)
+    with pytest.raises(TypeError):
+        read_volume(writers.dicom(tmp_path / "scan.dcm", SCAN))
+
+
+def test_libraries_are_quiet_during_a_read_and_only_then(tmp_path, caplog, recwarn):
+    path = writers.dicom(tmp_path / "scan.dcm", SCAN, SpecificCharacterSet="ISO_IR 100")
+    path.write_bytes(path.read_bytes().replace(b"ISO_IR 100", PATIENT.encode()))
+    filters, shown = list(warnings.filters), sitk.ProcessObject.GetGlobalWarningDisplay()
+    recwarn.clear()
+    read_volume(path)
+    assert (caplog.text, recwarn.list) == ("", [])
+    assert (warnings.filters, sitk.ProcessObject.GetGlobalWarningDisplay()) == (filters, shown)
+    pydicom.dcmread(path)
+    assert PATIENT in caplog.text
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, np.finfo(np.float32).max])
@@ -74,6 +96,7 @@ def test_fundus_photographs_are_refused(tmp_path):
     disc = 150 * (np.hypot(x, y) < 0.95) + 100 * np.exp(-((x - 0.5) ** 2 + y**2) / 0.02)
     Image.fromarray((disc[..., None] * [1, 0.5, 0.2]).astype(np.uint8)).save(tmp_path / "colour.jpg")
     Image.fromarray(disc.astype(np.uint8)).save(tmp_path / "grey.png")
+    writers.dicom(tmp_path / "converted.dcm", SCAN[:, :, :1], Modality="OP")
     writers.dicom(tmp_path / "photo.dcm", SCAN[:, :, :1], SOPClassUID=pydicom.uid.OphthalmicPhotography8BitImageStorage)
     for path in tmp_path.iterdir():
         assert "fundus photograph" in refusal(path)
@@ -84,7 +107,9 @@ def test_other_files_are_refused_with_their_cause(tmp_path):
         (tmp_path / name).write_text(f"{PATIENT} " * 100)
         refusal(tmp_path / name)
     assert "no known format" in refusal(tmp_path / "notes.txt")
-    assert "Export the scan as DICOM" in refusal(tmp_path / "scan.fda")
+    for name, advice in (("a.mat", "niftiwrite"), ("a.AVI", "ffmpeg"), ("a.OCT", "as DICOM"), ("a.sdb", "E2E")):
+        (tmp_path / name).write_text("data")
+        assert advice in refusal(tmp_path / name)
     assert "does not exist" in refusal(tmp_path / "absent.nii.gz")
     assert "one scan per file" in refusal(writers.nifti(tmp_path / "two.nii", np.stack([SCAN, SCAN], axis=3)))
     writers.itk(tmp_path / "oct.mhd", SCAN).with_suffix(".raw").unlink()

@@ -4,7 +4,7 @@ import pydicom
 import pytest
 from PIL import Image
 
-from monai_ext.io import find_scans, scan_files, scan_stem
+from monai_ext.io import discover, find_scans, scan_files, scan_stem
 from tests.io import writers
 from tests.io.writers import FORMATS, retina
 
@@ -18,10 +18,21 @@ def test_a_tree_gives_each_scan_once_and_nothing_else(tmp_path):
     writers.folder(tmp_path / ".cache", SCAN)
     writers.dicom(tmp_path / "IM0002", SCAN, SOPClassUID=pydicom.uid.OphthalmicPhotography8BitImageStorage)
     Image.new("L", (9, 9)).save(tmp_path / "eye_localizer.png")
-    for name in ("notes.txt", "other.xml", "README"):
+    for name in ("notes.txt", "other.xml", "README", "scan.mat", ".DS_Store"):
         (tmp_path / name).write_text("text")
     (tmp_path / "png" / "loop").symlink_to(tmp_path)
-    assert find_scans([tmp_path, scans[0], tmp_path / "png"]) == sorted(scans)
+    found = discover([tmp_path, scans[0], tmp_path / "png"])
+    assert found.scans == sorted(scans)
+    reasons = {file.path.name: file.reason for file in found.left_out}
+    expected = {
+        **dict.fromkeys(("reference.mhd", "a_seg.nii.gz", "b.seg.nrrd"), "like a mask"),
+        **dict.fromkeys((".hidden.nii", ".cache"), "hidden"),
+        **dict.fromkeys(("IM0002", "eye_localizer.png"), "fundus"),
+        **dict.fromkeys(("notes.txt", "other.xml", "README"), "no format"),
+        "scan.mat": "niftiwrite",
+    }
+    assert reasons.keys() == expected.keys()
+    assert all(word in reasons[name] for name, word in expected.items())
 
 
 def test_named_and_damaged_files_are_listed(tmp_path):

@@ -58,8 +58,34 @@ def test_bscans_are_compared_with_the_headers_count(tmp_path):
             read_volume(path, SPACING)
 
 
-def test_each_series_of_an_e2e_file_is_a_scan(tmp_path):
-    path = e2e(tmp_path / "visit.E2E", SCAN, SCAN[:, :, :2])
+def test_e2e_pixels_are_floats_of_ten_mantissa_bits(tmp_path):
+    # 0xFC00 is 1; 0xEC00 is 1/16; 0xEC01, 0xEE00 and 0xEF00 are 1.001, 1.5 and 1.75 sixteenths; 0xFFFF is invalid.
+    codes = writers.e2e_codes(writers.linear(SCAN))
+    codes[:7, 0, 0] = [0, 0xFC00, 0xEC00, 0xEC01, 0xEE00, 0xEF00, 0xFFFF]
+    voxels = read_volume(e2e(tmp_path / "scan.e2e", SCAN, codes=codes), SPACING).voxels
+    assert voxels[:7, 0, 0].tolist() == [0, 255, 128, 128, 141, 147, 0]
+
+
+def test_eyepy_finds_the_same_series_in_an_e2e_file(tmp_path):
+    from eyepy.io.he.e2e_reader import HeE2eReader
+
+    with HeE2eReader(path := e2e(tmp_path / "scan.e2e", SCAN)) as reader:
+        ((meta, *others),) = ([part.get_meta() for part in series.slices.values()] for series in reader.series)
+    volume = read_volume(path, SPACING)
+    assert volume.voxels.shape == (meta["size_x"], meta["size_y"], 1 + len(others))
+    assert (volume.spacing.axial, volume.first_bscan) == (meta["scale_y"], "inferior")
+
+
+def test_a_flow_volume_is_no_scan(tmp_path):
+    structure, flow = vol(tmp_path / "eye.vol", SCAN), vol(tmp_path / "eye_Angio.vol", SCAN)
+    assert find_scans([tmp_path]) == [structure]
+    with pytest.raises(UserError, match="flow volume"):
+        read_volume(flow)
+
+
+@pytest.mark.parametrize("preamble", [False, True])
+def test_each_series_of_an_e2e_file_is_a_scan(tmp_path, preamble):
+    path = e2e(tmp_path / "visit.E2E", SCAN, SCAN[:, :, :2], preamble=preamble)
     with pytest.raises(UserError, match=r"2 OCT series. Name one: visit.E2E/series1"):
         read_volume(path, SPACING)
     scans = find_scans([path])

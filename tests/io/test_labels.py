@@ -5,6 +5,7 @@ from PIL import Image
 
 from monai_ext.errors import UserError
 from monai_ext.io import UNGRADED, read_label, read_volume, scan_files
+from monai_ext.io.orientation import to_file_order
 from tests.io import writers
 from tests.io.writers import SPACING, fluid, folder, nifti, retina
 
@@ -30,10 +31,30 @@ def test_floats_and_a_missing_spacing_are_fine(tmp_path, volume):
     np.testing.assert_array_equal(label, 300 * MASK.astype(int))
 
 
-@pytest.mark.parametrize("value", [0.5, np.nan])
+def test_nan_is_ungraded(tmp_path, volume):
+    label = read_label(nifti(tmp_path / "label.nii", np.where(np.arange(12) % 2, np.nan, MASK)), volume)
+    np.testing.assert_array_equal(label, np.where(np.arange(12) % 2, UNGRADED, MASK.astype(int)))
+
+
+@pytest.mark.parametrize("gap", [SPACING[2], 1])
+def test_a_label_drawn_at_the_origin_lies_on_a_copy_with_reversed_rows(tmp_path, gap):
+    """dcm2niix stores a DICOM file's rows from the bottom, and 3D Slicer puts that file at the origin."""
+    copy = nib.Nifti1Image(SCAN, np.diag([-SPACING[0], -SPACING[1], SPACING[2], 1])).slicer[:, ::-1]
+    nib.save(copy, tmp_path / "copy.nii")
+    volume = read_volume(tmp_path / "copy.nii")
+    label = read_label(writers.itk(tmp_path / "label.nrrd", MASK, (*SPACING[:2], gap)), volume)
+    np.testing.assert_array_equal(to_file_order(label, volume.grid), MASK[:, ::-1])
+
+
+def test_a_cropped_label_is_padded(tmp_path, volume):
+    nib.save(nib.Nifti1Image(MASK, PLACED).slicer[5:60, 30:50], tmp_path / "label.nii")
+    np.testing.assert_array_equal(read_label(tmp_path / "label.nii", volume), MASK)
+
+
+@pytest.mark.parametrize("value", [0.5, np.inf])
 def test_fractions_are_refused(tmp_path, volume, value):
     with pytest.raises(UserError, match="not label values"):
-        read_label(nifti(tmp_path / "label.nii", MASK * value), volume)
+        read_label(nifti(tmp_path / "label.nii", np.where(MASK, value, 0)), volume)
 
 
 def test_a_reoriented_label_is_put_back(tmp_path, volume):

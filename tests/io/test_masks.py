@@ -29,9 +29,9 @@ def test_a_mask_overlays_its_scan_and_reads_back(tmp_path, name, suffix):
     volume, target = read_volume(path, spacing), tmp_path / "out" / f"mask{suffix}"
     write_mask(volume.voxels > 100, volume, target)
     np.testing.assert_array_equal(read_label(target, volume), SCAN > 100)
-    if path.is_dir() or path.suffix in (".vol", ".e2e"):
+    if path.is_dir() or path.suffix in (".vol", ".e2e", ".fda", ".fds"):
         assert sitk.ReadImage(target).GetSpacing() == pytest.approx(SPACING)
-    elif name not in ("SCAN.NII.GZ", "deflated.dcm"):
+    elif name not in ("SCAN.NII.GZ", "deflated.dcm", "one_directory.tif"):
         assert_overlays_in_itk(path, target)
 
 

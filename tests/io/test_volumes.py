@@ -1,3 +1,4 @@
+import io
 import itertools
 import logging
 
@@ -7,10 +8,10 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from monai_ext.errors import UserError
-from monai_ext.io import read_volume
+from monai_ext.io import discover, read_volume, volume_from_array, write_mask
 from tests.io import writers
 from tests.io.writers import FORMATS, SPACING, retina
 
@@ -119,6 +120,28 @@ class TestSpacing:
         assert "not the given 0.0117,0.002,0.047" in volume.notes[0]
         assert caplog.messages == [f"{path}: {volume.notes[0]}"]
 
+    def test_the_user_can_override_it(self, tmp_path, caplog):
+        volume = read_volume(writers.nifti(tmp_path / "scan.nii", SCAN), (0.02, 0.002, 0.05, "override"))
+        assert (volume.spacing, caplog.text) == ((0.02, 0.002, 0.05), "")
+        assert "replaces the file's own, 0.012,0.004,0.12" in volume.notes[0]
+
+    @pytest.mark.parametrize("step", [1, 2])
+    def test_a_field_fits_a_picture_of_any_size(self, tmp_path, step):
+        volume = read_volume(writers.folder(tmp_path, SCAN[::step, ::step]), "6 x 1,92 x 5,5 mm field")
+        assert volume.spacing == pytest.approx((0.075 * step, 0.02 * step, 0.5))
+        assert volume.from_field == (True, True)
+
+    def test_a_field_in_the_order_of_a_brochure_is_refused(self, tmp_path):
+        with pytest.raises(UserError, match="did you mean 6,2,6"):
+            read_volume(writers.folder(tmp_path, SCAN), (6, 6, 2, "field"))
+
+    @pytest.mark.parametrize("given", [None, SPACING])
+    def test_a_scan_that_is_huge_on_the_working_grid_is_refused(self, tmp_path, given):
+        path = writers.nifti(tmp_path / "scan.nii", retina((210, 300, 2)), (0.18, 0.047, 0.5))
+        with pytest.raises(UserError, match=r"too large: 2 B-scans of 37.8 x 14.1 mm.*--override_header"):
+            read_volume(path, given)
+        assert read_volume(path, (*SPACING, "override")).spacing == SPACING
+
     def test_a_sparse_raster_may_have_gaps_of_one_millimetre(self, tmp_path):
         path = writers.nifti(tmp_path / "scan.nii", SCAN[:, :, :5], (0.012, 0.004, 1))
         assert read_volume(path).spacing.bscan == 1
@@ -145,52 +168,94 @@ class TestSpacing:
             read_volume(writers.folder(tmp_path, SCAN), stated)
 
 
-class TestFolders:
-    def test_localizers_masks_and_hidden_files_are_left_out(self, tmp_path):
-        writers.folder(tmp_path, SCAN)
-        writers.folder(tmp_path, writers.fluid(), "bscan_{}_mask.png")
-        for name in ("fundus.png", "bscan_0.png", "._bscan_1.png", "overview.jpg"):
-            Image.new("L", (64, 64)).save(tmp_path / name)
-        np.testing.assert_array_equal(read_volume(tmp_path, SPACING).voxels, SCAN)
+class TestArrays:
+    @pytest.mark.parametrize("array", [SCAN, SCAN.T, SCAN.T[0], SCAN.T[0, :, :, None].repeat(3, axis=2)])
+    def test_any_usual_order_gives_the_same_scan(self, array):
+        volume = volume_from_array(array, SPACING)
+        np.testing.assert_array_equal(volume.voxels, SCAN[:, :, : volume.voxels.shape[2]])
+        assert volume.spacing[:2] == SPACING[:2]
 
-    def test_a_missing_bscan_is_named(self, tmp_path):
-        (writers.folder(tmp_path, SCAN) / "bscan_7.png").unlink()
-        with pytest.raises(UserError, match=r"missing between bscan_6.png and bscan_8.png"):
-            read_volume(tmp_path, SPACING)
+    @pytest.mark.parametrize(
+        ("array", "spacing", "expected"),
+        [(SCAN, None, "no usable spacing"), (SCAN[0, 0], SPACING, "shape"), (0 * SCAN, SPACING, "blank")],
+    )
+    def test_errors_speak_of_arrays(self, array, spacing, expected):
+        with pytest.raises(UserError, match=f"^the array: .*{expected}"):
+            volume_from_array(array, spacing)
 
-    @pytest.mark.parametrize(("old", "new"), [("bscan_12.png", "bscan_12.bmp"), ("bscan_1.png", "bscan.png")])
-    def test_a_bscan_that_is_named_otherwise_is_not_dropped(self, tmp_path, old, new):
-        (writers.folder(tmp_path, SCAN) / old).rename(tmp_path / new)
-        with pytest.raises(UserError, match=f"{new} has the size of the B-scans"):
-            read_volume(tmp_path, SPACING)
 
-    def test_numbers_in_steps_get_a_note(self, tmp_path):
-        assert "steps of 2" in read_volume(writers.folder(tmp_path, SCAN, only=[0, 2, 4]), SPACING).notes[0]
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_a_picture_is_turned_as_its_exif_says(tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    undo = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}.get(orientation)
+    picture = Image.fromarray(SCAN[:, :, 0].T)
+    (picture if undo is None else picture.transpose(undo)).save(path := tmp_path / f"one.{suffix}", exif=exif)
+    np.testing.assert_array_equal(ImageOps.exif_transpose(Image.open(io.BytesIO(path.read_bytes()))), picture)
+    volume = read_volume(path, SPACING)
+    np.testing.assert_array_equal(volume.voxels, SCAN[:, :, :1])
+    assert (volume.grid.axes, volume.grid.flipped) == ((0, 1, 2), (False, False, False))
+    if suffix == "png":
+        write_mask(volume.voxels, volume, tmp_path / "mask.nrrd")
+        scan = sitk.JoinSeries(sitk.ReadImage(path))
+        overlay = sitk.Resample(sitk.ReadImage(tmp_path / "mask.nrrd"), scan, interpolator=sitk.sitkNearestNeighbor)
+        np.testing.assert_array_equal(sitk.GetArrayFromImage(overlay), sitk.GetArrayFromImage(scan))
 
-    def test_two_series_are_not_merged(self, tmp_path):
-        for eye in ("OD", "OS"):
-            writers.folder(tmp_path, SCAN, eye + "_{}.png")
-        with pytest.raises(UserError, match="several series"):
-            read_volume(tmp_path, SPACING)
 
-    def test_a_picture_of_another_size_is_named(self, tmp_path):
-        Image.new("L", (50, 60)).save(writers.folder(tmp_path, SCAN) / "bscan_4.png")
-        with pytest.raises(UserError, match=r"bscan_4.png is 50 x 60"):
-            read_volume(tmp_path, SPACING)
+class TestTopcon:
+    @pytest.mark.parametrize(("name", "eye", "side"), [("a.fda", 0, "OD"), ("a.fds", 1, "OS")])
+    def test_states_its_eye_and_which_way_is_up(self, tmp_path, name, eye, side):
+        volume = read_volume(writers.topcon(tmp_path / name, SCAN[:, :, :2], eye=eye))
+        assert (volume.laterality, volume.upright, volume.first_bscan) == (side, True, None)
+
+    @pytest.mark.parametrize(("mode", "pattern"), [(2, "raster"), (3, "radial"), (4, "line")])
+    def test_only_a_cube_is_a_raster(self, tmp_path, mode, pattern):
+        volume = read_volume(writers.topcon(tmp_path / "a.fds", SCAN * np.uint16(200), mode))
+        np.testing.assert_array_equal(volume.voxels, SCAN * np.uint16(200))
+        assert volume.pattern == pattern
 
 
 class TestZeiss:
-    def test_a_cube_is_turned_upright_and_measured_by_its_protocol(self, tmp_path):
-        cube = retina((200, 1024, 1)).repeat(200, axis=2)
-        path = tmp_path / "P1_Macular Cube 200x200_1-2-2020_OS_sn1_cube_z.img"
-        cube[::-1, ::-1].T.tofile(path)
-        volume = read_volume(path)
-        assert np.array_equal(volume.voxels, cube)
-        assert (volume.spacing, volume.laterality) == ((0.03, 2 / 1024, 0.03), "OS")
-        with pytest.raises(UserError, match="--spacing"):
-            read_volume(path.rename(tmp_path / "renamed.img"))
+    @staticmethod
+    def write(path, width, count):
+        """The file, and its first B-scan. The others are black, and take no room on disk."""
+        bscan = retina((width, 1024, 1))
+        with path.open("wb") as file:
+            file.write(bscan[::-1, ::-1].tobytes("F"))
+            file.truncate(width * 1024 * count)
+        return path, bscan
 
-    def test_another_length_is_refused(self, tmp_path):
-        (tmp_path / "cube.img").write_bytes(bytes(1024 * 512))
-        with pytest.raises(UserError, match="truncated or no Cirrus cube"):
-            read_volume(tmp_path / "cube.img", SPACING)
+    @pytest.mark.parametrize(
+        ("name", "width", "count", "steps"),
+        [
+            ("P1_Macular Cube 200x200_1-2-2020_OS_sn1_cube_z.img", 200, 200, (0.03, 0.03)),
+            ("P1_Angiography 3x3 mm_1-2-2020_OS_sn1_cube_z.img", 245, 245, (3 / 245, 3 / 245)),
+            ("P1_Macular Cube 512x32_OS_cube_raw.img", 512, 32, (6 / 512, 6 / 32)),
+        ],
+    )
+    def test_a_cube_is_turned_upright_and_measured_by_its_protocol(self, tmp_path, name, width, count, steps):
+        path, bscan = self.write(tmp_path / name, width, count)
+        volume = read_volume(path)
+        assert np.array_equal(volume.voxels[:, :, :1], bscan)
+        assert (volume.spacing, volume.laterality, volume.upright) == ((steps[0], 2 / 1024, steps[1]), "OS", True)
+
+    @pytest.mark.parametrize(("count", "pattern"), [(1, "line"), (5, "raster"), (10, "line"), (12, "radial")])
+    def test_line_scans_need_a_spacing(self, tmp_path, count, pattern):
+        path, _ = self.write(tmp_path / "hd.img", 1024, count)
+        with pytest.raises(UserError, match="--spacing"):
+            read_volume(path)
+        assert read_volume(path, (6, 2, 1, "field")).pattern == pattern
+
+    @pytest.mark.parametrize(("name", "count"), [("cube.img", 1), ("Macular Cube 512x128.img", 10)])
+    def test_another_length_is_refused(self, tmp_path, name, count):
+        with pytest.raises(UserError, match="truncated or no Cirrus scan"):
+            read_volume(self.write(tmp_path / name, 512, count)[0], SPACING)
+
+    def test_an_export_is_one_scan(self, tmp_path):
+        ends = ("cube_z", "cube_raw", "FlowCube_z", "hidef", "iris", "lslo")
+        paths = [self.write(tmp_path / f"P1_OD_{end}.img", 200, 200 if "ube" in end else 1)[0] for end in ends]
+        named_iris, _ = self.write(tmp_path / "Doe_Iris.img", 200, 200)
+        found = discover([tmp_path])
+        assert found.scans == [named_iris, paths[0]]
+        assert [file.path for file in found.left_out] == sorted(paths[1:])

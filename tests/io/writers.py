@@ -1,5 +1,6 @@
 """A small synthetic retina, and a writer for each format. Arrays are (A-scan, depth, B-scan)."""
 
+import io
 import struct
 
 import nibabel as nib
@@ -62,10 +63,10 @@ def micron_nrrd(path, voxels):
     return path
 
 
-def imagej(path, voxels):
+def imagej(path, voxels, **options):
     lateral, axial, gap = (1000 * step for step in SPACING)
     metadata = {"unit": "micron", "spacing": gap, "axes": "ZYX"}
-    tifffile.imwrite(path, voxels.T, imagej=True, resolution=(1 / lateral, 1 / axial), metadata=metadata)
+    tifffile.imwrite(path, voxels.T, imagej=True, resolution=(1 / lateral, 1 / axial), metadata=metadata, **options)
     return path
 
 
@@ -105,7 +106,7 @@ def star_lines(count):
     )
 
 
-def dicom(path, voxels, *, positions=None, lines=None, measures=None, shared=True, syntax=None, **fields):
+def dicom(path, voxels, *, positions=None, lines=None, measures=None, shared=True, syntax=None, plane=None, **fields):
     count = voxels.shape[2]
     if measures is None:
         measures = {
@@ -115,7 +116,7 @@ def dicom(path, voxels, *, positions=None, lines=None, measures=None, shared=Tru
         }
     groups = {
         "PixelMeasuresSequence": [item(**measures)],
-        "PlaneOrientationSequence": [item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
+        "PlaneOrientationSequence": [item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0] if plane is None else plane)],
     }
     frames = [item(**({} if shared else groups)) for _ in range(count)]
     for index, frame in enumerate(frames):
@@ -128,7 +129,8 @@ def dicom(path, voxels, *, positions=None, lines=None, measures=None, shared=Tru
     dataset = item(SOPClassUID=OphthalmicTomographyImageStorage, SOPInstanceUID=generate_uid(), Modality="OPT")
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    dataset.set_pixel_data(np.ascontiguousarray(voxels.T), "MONOCHROME2", 8 * voxels.itemsize)
+    pixels = np.ascontiguousarray(voxels.T if count > 1 else voxels.T[0])
+    dataset.set_pixel_data(pixels, "MONOCHROME2", 8 * voxels.itemsize)
     dataset.SharedFunctionalGroupsSequence = [item(**(groups if shared else {}))]
     dataset.PerFrameFunctionalGroupsSequence = frames
     if syntax == pydicom.uid.JPEG2000Lossless:
@@ -195,34 +197,73 @@ def xml_export(path, voxels, lines=None, kind="Volume"):
     return path
 
 
-def e2e(path, *series, count=None):
-    """One series for each array, of the left and the right eye in turn."""
-    from eyepy.io.he.e2e_format import Bscan
+def e2e_codes(values):
+    """Sixteen-bit floats: `frexp` gives a fraction from 0.5, where the format's mantissa starts from 1."""
+    fraction, exponent = np.frexp(np.maximum(values, 2.0**-63))
+    return ((exponent + 62) * 1024 + np.rint((2 * fraction - 1) * 1024)).astype("<u2")
 
-    by_value = np.argsort(Bscan.LUT)
-    records = []
+
+def e2e(path, *series, count=None, preamble=False, codes=None):
+    """One series for each array, of the left and the right eye in turn. Each has a directory of its own."""
+
+    def directory(name, entries, current, previous):
+        return struct.pack("<12sI20x4I", name, 100, entries, current, previous, 0)
+
+    body, position = b"", 0
     for number, voxels in enumerate(series):
         width, depth, stored = voxels.shape
-        records.append((number, -1, 11, bytes(14) + b"LR"[number % 2 :][:1]))
-        for index, bscan in enumerate(linear(voxels).T):
-            meta = struct.pack("<3I4fI2f", 0, depth, width, -10, index / 2, 10, index / 2, 0, 0, SPACING[1]).ljust(
-                60, b"\0"
-            )
-            meta += struct.pack("<4I", width, count or stored, index, 3)
-            codes = by_value[np.searchsorted(Bscan.LUT[by_value], bscan)].astype("<u2")
-            image = struct.pack("<5I", 2 * bscan.size, 0x02200201, bscan.size, depth, width) + codes.tobytes()
-            records += [(number, 2 * index, 10004, meta.ljust(200, b"\0")), (number, 2 * index, 0x40000000, image)]
+        records = [(-1, 11, bytes(14) + b"LR"[number % 2 :][:1])]
+        for index, bscan in enumerate((e2e_codes(linear(voxels)) if codes is None else codes).T):
+            meta = struct.pack("<3I4fI2f", 0, depth, width, -10, -index / 2, 10, -index / 2, 0, 0, SPACING[1])
+            meta = meta.ljust(60, b"\0") + struct.pack("<4I", width, count or stored, index, 3)
+            image = struct.pack("<5I", 2 * bscan.size, 0x02200201, bscan.size, depth, width) + bscan.tobytes()
+            records += [(2 * index, 10004, meta.ljust(200, b"\0")), (2 * index, 0x40000000, image)]
+        previous, position = position, 88 + len(body)
+        start, entries, containers = position + 52 + 44 * len(records), b"", b""
+        for part, kind, data in records:
+            ids = struct.pack("<4i2H2I", 1, 1, number, part, 1, 0, kind, 0)
+            entries += struct.pack("<4I", 0, start + len(containers), len(data), 0) + ids
+            containers += struct.pack("<12s5I", b"MDbData", 0, 0, start + len(containers), len(data), 0) + ids + data
+        body += directory(b"MDbDir", len(records), position, previous) + entries + containers
+    head = struct.pack("<12sI20x", b"CMDb", 100) + directory(b"MDbMDir", 0, position, 0)
+    path.write_bytes((b"E2EMultipleVolumeFile".ljust(64, b"\0") if preamble else b"") + head + body)
+    return path
 
-    def directory(name, entries):
-        return struct.pack("<12sI20x4I", name, 100, entries, 0, 0, 0)
 
-    head = struct.pack("<12sI20x", b"CMDb", 100) + directory(b"MDbMDir", 0) + directory(b"MDbDir", len(records))
-    start, index, body = len(head) + 44 * len(records), b"", b""
-    for number, part, kind, data in records:
-        ids = struct.pack("<4i2H2I", 1, 1, number, part, 1, 0, kind, 0)
-        index += struct.pack("<4I", 0, start + len(body), len(data), 0) + ids
-        body += struct.pack("<12s5I", b"MDbData", 0, 0, start + len(body), len(data), 0) + ids + data
-    path.write_bytes(head + index + body)
+def topcon(path, voxels, mode=2, eye=1):
+    """JPEG 2000 in an .fda file, and raw pixels in an .fds file."""
+    width, depth, count = voxels.shape
+    field = (SPACING[0] * width, SPACING[2] * count, 1000 * SPACING[1])
+    chunks = {
+        "@PATIENT_INFO_02": PATIENT.encode().ljust(615, b"\0"),
+        "@CAPTURE_INFO_02": struct.pack("<2B104x6H", eye, mode, 2020, 1, 2, 3, 4, 5),
+        "@PARAM_SCAN_04": struct.pack("<12x3d25x", *field),
+    }
+    if path.suffix == ".fda":
+        chunks["@IMG_JPEG"] = struct.pack("<B8x4I", mode, width, depth, count, 0xA02)
+        for bscan in voxels.T:
+            Image.fromarray(bscan).save(stream := io.BytesIO(), "JPEG2000", no_jp2=True)
+            chunks["@IMG_JPEG"] += struct.pack("<I", stream.tell()) + stream.getvalue()
+    else:
+        header = struct.pack("<B4IBI", mode, width, depth, 8 * voxels.itemsize, count, 0, voxels.nbytes)
+        chunks["@IMG_SCAN_03"] = header + voxels.tobytes("F")
+    parts = [bytes([len(name)]) + name.encode() + struct.pack("<I", len(data)) + data for name, data in chunks.items()]
+    path.write_bytes(b"FOCT" + path.suffix[1:].upper().encode() + struct.pack("<2I", 2, 1000) + b"".join(parts) + b"\0")
+    return path
+
+
+def dicom_frames(path, voxels, name="IM{}", series="1.2.3", **fields):
+    """A file for each B-scan. The names run against the frames' numbers."""
+    path.mkdir(parents=True, exist_ok=True)
+    count = voxels.shape[2]
+    for index in range(count):
+        own = {"SeriesInstanceUID": series, "InstanceNumber": index + 1, "positions": [SPACING[2] * index]}
+        dicom(path / name.format(count - index), voxels[:, :, index : index + 1], **own | fields)
+    return path
+
+
+def pair(path, voxels, kind=nib.Nifti1Pair):
+    nib.save(kind(voxels, np.diag([*SPACING, 1])), path)
     return path
 
 
@@ -245,10 +286,16 @@ FORMATS = {
     "rle.dcm": (lambda path, voxels: dicom(path, voxels, syntax=pydicom.uid.RLELossless), True),
     "j2k.dcm": (lambda path, voxels: dicom(path, voxels, syntax=pydicom.uid.JPEG2000Lossless), True),
     "deflated.dcm": (lambda path, voxels: dicom(path, voxels, syntax=pydicom.uid.DeflatedExplicitVRLittleEndian), True),
+    "frames": (dicom_frames, True),
+    "pair.hdr": (pair, True),
+    "analyze.hdr": (lambda path, voxels: pair(path, voxels, nib.AnalyzeImage), True),
+    "scan.fda": (topcon, True),
+    "scan.fds": (topcon, True),
     "scan.vol": (vol, True),
     "export": (xml_export, True),
     "scan.e2e": (e2e, False),
     "imagej.tif": (imagej, True),
+    "one_directory.tif": (lambda path, voxels: imagej(path, voxels, truncate=True, byteorder=">"), True),
     "scan.ome.tif": (ome, True),
     "lzw.tiff": (lambda path, voxels: stack(path, voxels, compression="tiff_lzw", dpi=(72, 72)), False),
     "png": (folder, False),

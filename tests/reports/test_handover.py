@@ -79,7 +79,7 @@ def test_an_unknown_format_is_refused_and_a_scan_that_is_no_dicom_is_noted(scan)
     with pytest.raises(UserError, match="jpeg is no format of masks"):
         predict(scan, "png,jpeg")
     out, _ = predict(scan, "dicom")
-    assert "The scan is not DICOM" in (out / "volumes.csv").read_text(encoding="utf-8")
+    assert "Only a single DICOM file" in (out / "volumes.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

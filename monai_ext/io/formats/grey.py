@@ -9,7 +9,7 @@ _TINT = 16
 _COLOURED_SHARE = 0.1
 
 
-def to_grey(pixels: np.ndarray, *, label: bool) -> np.ndarray:
+def to_grey(pixels: np.ndarray) -> np.ndarray:
     """Drop the last axis of grey, grey and alpha, RGB or RGBA pixels. Real colour is refused."""
     channels = pixels.shape[-1]
     if channels > 4:
@@ -18,8 +18,6 @@ def to_grey(pixels: np.ndarray, *, label: bool) -> np.ndarray:
         return pixels[..., 0]
     red, green, blue = np.moveaxis(pixels[..., :3], -1, 0)
     spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-    if label and spread.any():
-        raise BadFile("is a colour mask, and colours are not label values. Save it as a grey or palette image.")
     if np.mean(spread > _TINT * float(red.max()) / 255) > _COLOURED_SHARE:
         raise BadFile("is a colour picture, such as a fundus photograph. Give OCT B-scans in grey.")
-    return np.ascontiguousarray(green)
+    return green.copy(order="K")

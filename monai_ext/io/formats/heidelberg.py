@@ -1,8 +1,9 @@
 """Heidelberg raw exports (.vol) and XML exports.
 
-eyepy refuses circles and stars in both, and parses the patient's data on the way. These readers touch geometry only.
+Other readers refuse circles and stars, and parse the patient's data on the way. These touch geometry only.
 """
 
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ from monai_ext.io.formats import pictures
 from monai_ext.io.formats.image import FileImage, parse_laterality
 from monai_ext.io.formats.layout import Layout, layout_from_lines
 
+DEVICE = "Heidelberg Spectralis"
 _VOL_HEADER_SIZE = 2048
 _VOL_HEADER = np.dtype(
     [
@@ -36,7 +38,16 @@ def scan_layout(code: int, lines: np.ndarray) -> Layout:
     return {2: Layout("circle"), 5: Layout("radial")}.get(code) or layout_from_lines(lines)
 
 
-def read_vol(path: Path, label: bool) -> FileImage:
+def why_no_scan(path: Path) -> str | None:
+    """The export of an angiography writes its flow signal in the same format, and only the name tells."""
+    if path.stem.lower().endswith("_angio"):
+        return "is the flow volume of an angiography. Fluid is measured in the structural .vol file of the export."
+    return None
+
+
+def read_vol(path: Path) -> FileImage:
+    if reason := why_no_scan(path):
+        raise BadFile(reason)
     size = path.stat().st_size
     check_enough(size, _VOL_HEADER_SIZE)
     header = np.fromfile(path, _VOL_HEADER, count=1)[0]
@@ -45,6 +56,7 @@ def read_vol(path: Path, label: bool) -> FileImage:
     check_enough(size, first + _BSCAN_HEADER.itemsize)
     # The file's header repeats this size, but not every writer keeps that copy right.
     skip = int(np.fromfile(path, _BSCAN_HEADER, count=1, offset=first)[0]["size"])
+    check_enough(skip, _BSCAN_HEADER.itemsize)
     stride = skip + 4 * width * depth
     check_enough(size, first + count * stride)
     # A thickness grid may follow the B-scans, but it is smaller than one.
@@ -60,12 +72,13 @@ def read_vol(path: Path, label: bool) -> FileImage:
     layout = scan_layout(int(header["pattern"]), lines)
     zooms = (float(header["lateral"]), float(header["axial"]), layout.gap or float(header["gap"]))
     eye = parse_laterality(header["eye"].decode("latin-1"))
-    return FileImage(array.T, zooms, axes_known=True, upright=True, layout=layout, laterality=eye)
+    return FileImage(array.T, zooms, axes_known=True, upright=True, layout=layout, laterality=eye, device=DEVICE)
 
 
-def is_xml_export(path: Path) -> bool:
-    with path.open("rb") as file:
+def is_export(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
         return b"<HEDX" in file.read(1024)
+    return False
 
 
 def xml_pictures(path: Path) -> list[Path]:
@@ -73,7 +86,7 @@ def xml_pictures(path: Path) -> list[Path]:
     return [_picture(path, image) for image in _images(_parse(path), "*")]
 
 
-def read_xml(path: Path, label: bool) -> FileImage:
+def read_xml(path: Path) -> FileImage:
     root = _parse(path)
     series = [series for series in root.iter("Series") if _images(series, "OCT")]
     if len(series) != 1:
@@ -90,12 +103,13 @@ def read_xml(path: Path, label: bool) -> FileImage:
     circle = "circ" in series[0].findtext("Type", "").lower() or images[0].find(f"{_CONTEXT}/Center") is not None
     layout = Layout("circle") if circle else layout_from_lines(lines)
     return FileImage(
-        pictures.stack(files, label),
+        pictures.stack(files),
         (_number(images[0], "ScaleX"), _number(images[0], "ScaleY"), layout.gap),
         axes_known=True,
         upright=True,
         layout=layout,
         laterality=parse_laterality(series[0].findtext(".//Laterality")),
+        device=DEVICE,
         names=tuple(file.stem for file in files),
     )
 

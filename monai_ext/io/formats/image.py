@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from monai_ext.findings import Finding
 from monai_ext.io.formats.layout import Layout
 from monai_ext.volume import FileGrid, Laterality
 
@@ -15,7 +16,7 @@ class FileImage:
     """An image as its file stores it.
 
     Attributes:
-        array: three axes, the one that runs fastest in the file first.
+        array: three axes, the one that runs fastest in the file first. `read_channels` adds a fourth.
         zooms: voxel size in mm along each axis, None where the file does not state it.
         grid: where viewers place the file, or None if they cannot open it.
         bscans_last: whether the format says that the last axis counts B-scans.
@@ -34,8 +35,10 @@ class FileImage:
     upright: bool = False
     layout: Layout = field(default_factory=Layout)
     laterality: Laterality | None = None
+    device: str | None = None
     names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 def parse_laterality(text: str | None) -> Laterality | None:

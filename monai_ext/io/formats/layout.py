@@ -7,8 +7,8 @@ import numpy as np
 from monai_ext.volume import Pattern, Side
 
 # Eye tracking turns the lines of a raster by less; those of a star span at least a right angle.
-_PARALLEL = np.cos(np.radians(10))
-_HORIZONTAL = np.cos(np.radians(20))
+PARALLEL = np.cos(np.radians(10))
+ALONG_AXIS = np.cos(np.radians(20))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def layout_from_lines(lines: np.ndarray) -> Layout:
     if len(lines) < 2 or not (np.isfinite(lines).all() and lengths.all()):
         return Layout()
     directions = steps / lengths
-    if (directions @ directions[0]).min() < _PARALLEL:
+    if (directions @ directions[0]).min() < PARALLEL:
         return Layout("radial")
     right, down = directions.mean(axis=0) / np.linalg.norm(directions.mean(axis=0))
     offsets = lines.mean(axis=1) @ [-down, right]
@@ -47,6 +47,6 @@ def layout_from_lines(lines: np.ndarray) -> Layout:
         return Layout("line")
     downwards = offsets[-1] >= offsets[0]
     offsets = offsets if downwards else -offsets
-    if right < _HORIZONTAL:
+    if right < ALONG_AXIS:
         return Layout(offsets=offsets, turned=True)
     return Layout(offsets=offsets, first_bscan="superior" if downwards else "inferior")

@@ -1,6 +1,7 @@
 """MetaImage and NRRD: a text header and a block of voxels. ITK reads both, but checks neither length nor unit."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +14,31 @@ from monai_ext.io.formats.image import FileImage
 from monai_ext.io.formats.units import mm_per_unit
 from monai_ext.volume import FileGrid
 
+SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
 _MAX_HEADER = 1 << 20
 _CHUNK = 1 << 14
 
 
-def read(path: Path, label: bool) -> FileImage:
+def read(path: Path) -> FileImage:
+    image = read_channels(path)
+    return replace(image, array=to_grey(image.array))
+
+
+def read_channels(path: Path) -> FileImage:
+    """The array has a fourth axis, of channels."""
     fields, header_length = _fields(path)
     check_shape([int(size) for size in re.findall(r"\d+", fields.get("sizes", fields.get("dimsize", "")))][-3:])
     data = data_file(path)
     if not data.is_file():
         raise BadFile(f"its voxels are in {data.name}, which is missing. Keep both files in one folder.")
-    header = itk.read_header(path, "NrrdImageIO" if _is_nrrd(path) else "MetaImageIO")
+    header = itk.read_header(path, "NrrdImageIO" if is_nrrd(path) else "MetaImageIO")
     check_shape(header.GetSize())
     _check_data(data, header_length if data == path else 0, itk.byte_length(header), fields)
 
     affine, units = itk.affine_of(header), _units(fields)
     zooms = tuple(np.linalg.norm(affine[:3, :3], axis=0) * units)
     affine[:3] *= units[0]
-    array = to_grey(itk.read_pixels(header), label=label).T
+    array = itk.read_pixels(header).transpose(2, 1, 0, 3)
     return FileImage(array, zooms, FileGrid(affine, ignored_unit=units[0]), bscans_last=False)
 
 
@@ -45,7 +53,7 @@ def data_file(path: Path) -> Path:
     return path.parent / name
 
 
-def _is_nrrd(path: Path) -> bool:
+def is_nrrd(path: Path) -> bool:
     return path.suffix.lower() in (".nrrd", ".nhdr")
 
 
@@ -53,7 +61,7 @@ def _fields(path: Path) -> tuple[dict[str, str], int]:
     """The header's fields by lower-case name without spaces, and its length in bytes."""
     with path.open("rb") as file:
         start = file.read(_MAX_HEADER)
-    end = re.search(rb"\r?\n\r?\n|\Z" if _is_nrrd(path) else rb"ElementDataFile[^\n]*\n?", start)
+    end = re.search(rb"\r?\n\r?\n|\Z" if is_nrrd(path) else rb"ElementDataFile[^\n]*\n?", start)
     text = start[: end.end() if end else 0].decode(errors="replace")
     pairs = re.findall(r"^([\w ]+)(?:: |=)(.*)$", text, re.MULTILINE)
     fields = {name.replace(" ", "").lower(): value.strip() for name, value in pairs}

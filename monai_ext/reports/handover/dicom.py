@@ -12,7 +12,7 @@ from monai_ext import __version__
 from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path
-from monai_ext.io.formats.dicom import functional_groups
+from monai_ext.io.formats.dicom.header import functional_groups
 from monai_ext.io.orientation import to_file_order
 from monai_ext.reports.pictures import class_colour
 

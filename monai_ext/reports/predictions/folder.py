@@ -24,6 +24,7 @@ from monai_ext.reports.predictions.moves import find_moves
 from monai_ext.reports.predictions.own_files import RECORDS, digest_of, keeping_changes, locked, read_stored
 from monai_ext.reports.predictions.picture_files import PICTURES_FOLDER
 from monai_ext.reports.predictions.records import Record, for_review, record_of, record_without_result
+from monai_ext.reports.predictions.spacings import find_spacings
 from monai_ext.reports.predictions.stamps import content_stamp, file_stamp
 from monai_ext.reports.predictions.stored_scan import StoredScan
 from monai_ext.reports.predictions.study import CHANGES, Study, maps_path, open_visits
@@ -47,6 +48,7 @@ class PredictionFolder:
         model: its `Model.card`.
         settings: all else that shapes a result, as JSON. A scan is done again when these, the model, its eye, its
             files or its mask have changed.
+        spacing: one for all scans, or a table; see `find_spacings`.
         fovea: as on the command line; see `find_eyes`.
         laterality: likewise.
         visits: the table of a study; see `read_visits`.
@@ -64,6 +66,7 @@ class PredictionFolder:
         model: Mapping[str, str],
         *,
         settings: Mapping[str, Any] | None = None,
+        spacing: Any = None,
         fovea: str | None = None,
         laterality: str | None = None,
         visits: str | Path | None = None,
@@ -85,11 +88,13 @@ class PredictionFolder:
         with locked(self.folder):
             self._names = claim_names(scans, find_moves(scans, read_names(self.folder), self.folder), self.folder)
         self._visits = open_visits(visits, list(self._names), self.folder)
+        self._spacings = find_spacings(scans, spacing)
         self._eyes = find_eyes(scans, fovea, laterality, self._visits.eyes)
         # Taken before any scan is read, so that a file which changes meanwhile is done again next time.
         shared = (__version__, model["id"], settings, self._also)
         self._stamps = {
-            scan: json.dumps([shared, astuple(self._eyes[scan]), file_stamp(scan)], default=str) for scan in scans
+            scan: json.dumps([shared, self._spacings[scan], astuple(self._eyes[scan]), file_stamp(scan)], default=str)
+            for scan in scans
         }
 
     def pending(self) -> list[Path]:
@@ -105,6 +110,10 @@ class PredictionFolder:
             else:
                 pending.append(path)
         return pending
+
+    def spacing(self, scan: Path) -> Any:
+        """The spacing that the user has given for `scan`."""
+        return self._spacings[_absolute(scan)]
 
     def eye(self, scan: Path) -> Eye:
         """What the user has stated about the eye in `scan`."""

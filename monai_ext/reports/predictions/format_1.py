@@ -43,7 +43,7 @@ def mask_origin(record: Record, mask: Path) -> Record:
     recorded = [np.rint(np.divide(figures["areas_mm2"], pixel_mm2)).sum() for figures in record["classes"]]
     try:
         with reading(mask):
-            voxels = load(mask, label=True).array
+            voxels = load(mask).array
         counts = [np.count_nonzero(voxels == value) for value in values[1:]]
         unchanged = counts == recorded and np.count_nonzero(voxels) == sum(counts)
     except UserError:

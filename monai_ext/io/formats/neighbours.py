@@ -1,0 +1,65 @@
+"""Whether numbered pictures are neighbouring B-scans of one eye, or scans of several that only share a folder."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from monai_ext.io.bad_files import BadFile
+from monai_ext.io.formats import pictures
+
+# Each as the word before a number.
+BSCAN_WORD = re.compile(r"(b.?scan|slice|frame)[\W_]*$", re.IGNORECASE)
+PERSON_WORD = re.compile(
+    r"(?<![a-z])(patient|pat|pt|p|subject|subj|sub|participant|case|eye|id|visit)[\W_]*$", re.IGNORECASE
+)
+
+_THUMBNAIL = (64, 128)
+_SAMPLED_PAIRS = 7
+_WHITE = 0.94
+# Real B-scans of one eye, up to 0.5 mm apart, reach a median likeness of 0.76 and more; those of different eyes 0.57.
+_ALIKE = 0.7
+# Against the word of their names, only a long and dense series counts as one eye.
+_VERY_ALIKE, _LONG_SERIES = 0.85, 5
+
+
+def are_neighbours(pattern: str, files: Sequence[Path]) -> bool:
+    """Judge by the word before the `#` of `pattern`, by the pictures' sizes, and by how alike a few of them look."""
+    before = pattern.rpartition("#")[0]
+    if BSCAN_WORD.search(before):
+        return True
+    of_persons = bool(PERSON_WORD.search(before))
+    if of_persons and len(files) < _LONG_SERIES:
+        return False
+    sizes = Counter(map(pictures.size_of, files))
+    if len(files) - max(sizes.values()) > max(1, len(files) // 10) or len(sizes) == len(files):
+        return False
+    firsts = np.unique(np.linspace(0, len(files) - 2, _SAMPLED_PAIRS).astype(int)).tolist()
+    try:
+        small = {index: _thumbnail(files[index]) for index in {*firsts, *(first + 1 for first in firsts)}}
+    except BadFile:
+        # Reading the series says what is wrong with it.
+        return not of_persons
+    likeness = np.median([_likeness(small[first], small[first + 1]) for first in firsts])
+    return bool(likeness >= (_VERY_ALIKE if of_persons else _ALIKE))
+
+
+def _thumbnail(file: Path) -> np.ndarray:
+    """(row, column): how far the picture departs from its background, without speckle and white borders."""
+    bscan = pictures.read_bscan(file).astype(np.float32, order="C")
+    small = np.array(Image.fromarray(bscan).resize(_THUMBNAIL, Image.Resampling.BOX))
+    background = np.median(small)
+    if small.max() - background < background - small.min():
+        # The retina is dark on white.
+        return (background - small).clip(0)
+    return np.where(small > _WHITE * bscan.max(), 0, (small - background).clip(0))
+
+
+def _likeness(one: np.ndarray, other: np.ndarray) -> float:
+    """The correlation at the best shift in depth, since the eye moves between B-scans."""
+    one, other = one - one.mean(), other - other.mean()
+    products = np.fft.irfft(np.fft.rfft(one, axis=0) * np.fft.rfft(other, axis=0).conj(), axis=0).sum(axis=1)
+    return float(products.max() / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
