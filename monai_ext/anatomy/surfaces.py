@@ -41,8 +41,10 @@ def _best_cut(above: torch.Tensor) -> torch.Tensor:
     return (gain.gather(-2, last) - gain.gather(-2, first) + (first + last) / 2).squeeze(-2)
 
 
-def clear_outside(mask: np.ndarray, ilm: np.ndarray, bruch: np.ndarray, box: tuple[slice, slice]) -> None:
-    """Zero what lies outside the retina in the `box` of a (depth, A-scan) mask. An unknown surface clears nothing."""
-    rows, columns = box
-    centres = np.arange(rows.start, rows.stop, dtype=np.float32)[:, None] + 0.5
-    mask[box][(centres < ilm[columns]) | (centres > bruch[columns])] = 0
+def clear_outside(mask: np.ndarray, ilm: np.ndarray, bruch: np.ndarray) -> None:
+    """Zero what lies outside the retina in a (depth, A-scan) mask. An unknown surface clears nothing."""
+    marked = np.flatnonzero(mask.max(axis=1))
+    if len(marked):
+        rows = slice(marked[0], marked[-1] + 1)
+        centres = np.arange(rows.start, rows.stop, dtype=np.float32)[:, None] + 0.5
+        mask[rows][(centres < ilm) | (centres > bruch)] = 0

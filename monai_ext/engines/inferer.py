@@ -81,8 +81,8 @@ class RetinaInferer(Inferer):
             found[chunk] = bands.found
             for index in np.flatnonzero(bands.found).tolist():
                 probabilities, plane = self._of_classes(outputs[index]), mask[chunk[index], rows, columns]
-                if box := bands.restore(index, probabilities, plane):
-                    clear_outside(plane, *surfaces[:, index], box)
+                bands.restore(index, probabilities, plane)
+                clear_outside(plane, *surfaces[:, index])
                 pixels[chunk[index]] = count_pixels(probabilities)
         if bscans is None and not found.any():
             raise UserError(f"{volume.path}: no retina was found in any B-scan. Check the scan and its spacing.")

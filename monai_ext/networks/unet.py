@@ -121,7 +121,10 @@ class UNet(nn.Module):
         logits = self.classify(decoded)
         if self.patch == 1:
             return logits
-        return functional.pixel_shuffle(logits.contiguous(), self.patch)
+        if self.training:
+            return functional.pixel_shuffle(logits.contiguous(), self.patch)
+        # Without a backward pass, this order takes half the time.
+        return functional.pixel_shuffle(logits, self.patch).contiguous()
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self.decode(self.encode(images))[:, :, : images.shape[2], : images.shape[3]]

@@ -88,8 +88,14 @@ class Model:
         return {
             "name": "starter model" if root == BUNDLE.resolve() else root.name,
             "id": self.id,
-            "trained_on": self.description.get("trained_on", "The scans in its run folder's data list."),
+            "trained_on": self.description.get("trained_on") or self._counted_scans(),
         }
+
+    def _counted_scans(self) -> str:
+        """Run folder format 1 has no sentence on its training, but a digest of each scan."""
+        if not (scans := self.record.get("scans")):
+            return "Its training scans are not recorded."
+        return f"{len(scans['training'])} labelled and {len(scans['unlabeled'])} unlabelled scans, from random weights."
 
     def anatomy(self, device: torch.device | str) -> Anatomy | None:
         """The starter model, if this one cannot find the retina's surfaces itself."""

@@ -52,30 +52,35 @@ class Bands:
         resampled = torch.from_numpy(labels[:, rows][:, :, columns]).to(self.images.device)
         return _shift_columns(resampled, self.centres - self.images.shape[1] // 2, self.images.shape[1], IGNORE)
 
-    def restore(self, index: int, probabilities: torch.Tensor, out: np.ndarray) -> tuple[slice, slice] | None:
-        """Write the classes of one band's (class, row, column) probabilities into a zeroed (depth, A-scan) mask.
+    def restore(self, index: int, probabilities: torch.Tensor, out: np.ndarray) -> None:
+        """Write the classes of one band's (class, row, column) probabilities into a zeroed (depth, A-scan) mask."""
+        if not self.found[index]:
+            return
+        leads = probabilities[1:] - probabilities[:1]
+        best = np.zeros(out.shape, np.float32)
+        # Interpolation cannot make a class lead where no pixel has it, so only the box around each is resampled.
+        for class_index, lead in enumerate(leads, start=1):
+            if restored := self._restore_box(index, lead):
+                box, values = restored
+                out[box][values > best[box]] = class_index
+                np.maximum(best[box], values, out=best[box])
 
-        Returns:
-            The part of the mask that was written, if any.
-        """
-        lead = probabilities[1:] - probabilities[:1]
-        # Interpolation cannot make fluid where no pixel holds any, so only the box around it is resampled.
-        rows, columns = (lead.amax(0) > 0).nonzero(as_tuple=True)
-        if not len(rows) or not self.found[index]:
+    def _restore_box(self, index: int, lead: torch.Tensor) -> tuple[tuple[slice, slice], np.ndarray] | None:
+        """The (depth, A-scan) box in which a band's (row, column) values can be positive, and those values there."""
+        if lead.max() <= 0:
             return None
-        tops = self.centres[index] - lead.shape[1] // 2
+        rows, columns = (lead > 0).nonzero(as_tuple=True)
+        tops = self.centres[index] - len(lead) // 2
         rows = rows + tops[columns]
         top, bottom, left, right = torch.stack([rows.min(), rows.max(), columns.min(), columns.max()]).tolist()
         top, bottom = max(top - 1, 0), min(bottom + 2, self.depth)
-        left, right = max(left - 1, 0), min(right + 2, lead.shape[2])
+        left, right = max(left - 1, 0), min(right + 2, lead.shape[1])
         if top >= bottom:
             return None
-        box = _shift_columns(lead[:, :, left:right], (top - tops[left:right]).expand(len(lead), -1), bottom - top, -1)
+        [box] = _shift_columns(lead[None, :, left:right], top - tops[None, left:right], bottom - top, -1)
         down, native_rows = _interpolation(self.depth, self.native[0], top, bottom, box.device)
-        across, native_columns = _interpolation(lead.shape[2], self.native[1], left, right, box.device)
-        best, winner = (down @ box @ across.T).max(0)
-        out[native_rows, native_columns] = ((winner + 1) * (best > 0)).to(torch.uint8).cpu().numpy()
-        return native_rows, native_columns
+        across, native_columns = _interpolation(lead.shape[1], self.native[1], left, right, box.device)
+        return (native_rows, native_columns), (down @ (box @ across.T)).cpu().numpy()
 
     def restore_maps(self, index: int, maps: torch.Tensor) -> np.ndarray:
         """Bring one band's (map, row, column) values to (map, depth, A-scan). They are 0 beyond the band."""
