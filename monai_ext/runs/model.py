@@ -95,7 +95,7 @@ class Model:
         """Run folder format 1 has no sentence on its training, but a digest of each scan."""
         if not (scans := self.record.get("scans")):
             return "Its training scans are not recorded."
-        return f"{len(scans['training'])} labelled and {len(scans['unlabeled'])} unlabelled scans, from random weights."
+        return f"{len(scans['training'])} labelled and {len(scans['unlabeled'])} unlabelled scans."
 
     def anatomy(self, device: torch.device | str) -> Anatomy | None:
         """The starter model, if this one cannot find the retina's surfaces itself."""
