@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.processes import COMMAND, Measured, measure
+from monai_ext.locations import BUNDLE
 
 PARTS = ("training", "predict", "start_up", "scaling")
 FIVE_LEVELS = [16, 32, 64, 128, 256]
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+"""Our allocator settings, as glibc takes them from the environment."""
 PEER_NETWORKS = {
     "segclr": {"norm": "batch"},
     "segclr+group_norm": {"norm": ["group", {"num_groups": 4}], "dropout": 0.1},
@@ -33,9 +36,7 @@ def figures(measured: Measured) -> dict[str, Any]:
 class Benchmark:
     def __init__(self, work: Path, scratch: Path, model: Path | None, nnunet: str | None) -> None:
         self.work, self.scratch, self.nnunet = work, scratch, nnunet
-        self.model = model or work / "run"
-        if not (self.model / "models/model.pt").exists():
-            measure(*COMMAND, "train", "--datalist", self.datalist, "--output_dir", self.model, "--epochs", 5)
+        self.model = model or BUNDLE
         self.machine = figures(measure("-m", "benchmarks.machine", self.model))
 
     def data(self, part: str) -> Path:
@@ -89,7 +90,7 @@ class Benchmark:
 
     def predict(self) -> None:
         name, cubes = "`predict`, three 512 x 1024 x 128 cubes", self.data("cubes")
-        peer = measure("-m", "benchmarks.peer_predict", cubes, self.fresh())
+        peer = measure("-m", "benchmarks.peer_predict", cubes, self.fresh(), variables=KEEP_FREED_MEMORY)
         row(name, cost(self.cubes), cost(peer), f"{peer.seconds / self.cubes.seconds:.1f}")
         row("its network alone", self.share_of_peak(self.machine["inference"]), "", "")
 
@@ -112,7 +113,18 @@ class Benchmark:
             datalist = self.data("cohort") / f"{count}.json"
             listed = ("--datalist", datalist)
             scans = [datalist.parent / entry["image"] for entry in json.loads(datalist.read_text())["training"]]
-            step = ("--epochs", 1, "--epoch_length", 1, "--mlflow", False, "--cache_dir", self.fresh())
+            step = (
+                "--epochs",
+                1,
+                "--epoch_length",
+                1,
+                "--mlflow",
+                False,
+                "--allow_blind",
+                True,
+                "--cache_dir",
+                self.fresh(),
+            )
             scored = ("--model", self.model, "--section", "training", "--output_dir", self.fresh())
             for name, measured in {
                 "`check`": measure(*COMMAND, "check", *listed),
@@ -128,8 +140,8 @@ class Benchmark:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
-    parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="keeps the scans and the model")
-    parser.add_argument("--model", type=Path, help="a run trained on the phantom; by default one is trained")
+    parser.add_argument("--work", type=Path, default=Path("runs/benchmark"), help="keeps the scans")
+    parser.add_argument("--model", type=Path, help="a run; by default the starter model")
     parser.add_argument("--nnunet", metavar="PYTHON", help="also time nnU-Net, in the environment of this Python")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

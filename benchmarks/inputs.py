@@ -4,21 +4,16 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import nibabel
-import numpy as np
-
 from monai_ext.data.datalist import load_datalist
 from monai_ext.simulation.phantom import phantom_volume, write_phantom
+from monai_ext.simulation.scans import save_nifti
 
 FEW, MANY = 4, 40
 
 
 def write_scan(path: Path, device: str, seed: int, shape: tuple[int, int, int]) -> None:
     volume, _ = phantom_volume(device, seed, shape=shape)
-    image = nibabel.Nifti1Image(volume.voxels, np.diag([*volume.spacing, 1]))
-    image.header.set_xyzt_units("mm")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    nibabel.save(image, path)
+    save_nifti(path, volume.voxels, volume)
 
 
 def main(work: Path, part: str) -> None:

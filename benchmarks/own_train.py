@@ -36,6 +36,7 @@ def step_flop(network: torch.nn.Module, arguments: tuple[Any, ...]) -> int:
 
 def main(datalist: Path, output_dir: Path, recipe: str, warm_up: int, steps: int, settings: dict[str, Any]) -> None:
     settings |= {"datalist": datalist, "output_dir": output_dir, "epochs": 1, "epoch_length": warm_up + steps}
+    settings["allow_blind"] = True
     workflow = open_workflow([CONFIGS / "train.json", *recipe_files(recipe)], settings)
     workflow.initialize()
     trainer, starts, ends, arguments = workflow.trainer, [], [], []
@@ -48,8 +49,10 @@ def main(datalist: Path, output_dir: Path, recipe: str, warm_up: int, steps: int
 
     trainer.inferer = timed
     taught: list[Any] = []
-    trainer.average.register_forward_pre_hook(lambda *_: taught.append(now()))
-    trainer.average.register_forward_hook(lambda *_: taught.append(now()))
+    teachers = [network for network in (trainer.average, trainer.anchor) if network is not None]
+    for teacher in teachers:
+        teacher.register_forward_pre_hook(lambda *_: taught.append(now()))
+        teacher.register_forward_hook(lambda *_: taught.append(now()))
     trainer.add_event_handler(IterationEvents.MODEL_COMPLETED, lambda: ends.append(now()))
     trainer.add_event_handler(
         Events.ITERATION_COMPLETED(once=warm_up + steps), lambda: trainer.state.output[0]["loss"].item()
@@ -57,7 +60,8 @@ def main(datalist: Path, output_dir: Path, recipe: str, warm_up: int, steps: int
     workflow.run()
     seconds = between(ends[warm_up - 1], ends[-1])
     inside = sum(map(between, starts[warm_up:], ends[warm_up:]))
-    inside += sum(map(between, taught[2 * warm_up :: 2], taught[2 * warm_up + 1 :: 2]))
+    timed_passes = taught[2 * len(teachers) * warm_up :]
+    inside += sum(map(between, timed_passes[::2], timed_passes[1::2]))
     flop = step_flop(trainer.network, tuple(arguments))
     print(json.dumps({"seconds": seconds / steps, "outside": 1 - inside / seconds, "flop": flop}))
 
