@@ -50,7 +50,7 @@ def _convert_maps(maps: dict[str, Any], record: Record) -> dict[str, Any]:
 
     def by_bscan(uri: str) -> np.ndarray:
         pixels = np.asarray(_open(uri), dtype=float)
-        return pixels[((y - top) / (bottom - top) * len(pixels)).astype(int)]
+        return pixels[((y - top) / (bottom - top) * len(pixels)).astype(int).clip(0, len(pixels) - 1)]
 
     heights = [by_bscan(uri) * maps["top_um"] / _LEVELS if uri else np.zeros(0) for uri in maps["thickness"]]
     return map_grid(np.array(maps["x_edges"]), y, np.array([top, *(y[1:] + y[:-1]) / 2, bottom])) | {

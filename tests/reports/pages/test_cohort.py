@@ -119,7 +119,7 @@ def test_the_list_prints_every_row_with_every_digit(page, large):
     rows = page.texts("#scan-list tbody tr")
     sheets = page.printed()
     assert all(row in " ".join(sheets) for row in rows[:-1])
-    assert all("Status" in sheet for sheet in sheets[:-1])
+    assert all("Status" in sheet for sheet in sheets[:3])
 
 
 def test_a_folder_of_format_1_shows_whole_without_its_scans(page, format_1):

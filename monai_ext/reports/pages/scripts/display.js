@@ -62,14 +62,15 @@ function keyHelp(...entries) {
     "Click a picture to zoom it with the wheel; drag it or use Shift and an arrow to pan.");
 }
 
-function toggleClassNumber(number) {
+// A key works only a switch that is on show, so that nothing is hidden unnoticed.
+function flipSwitch(name, index = 0) {
   const visible = [...document.querySelectorAll(".toolbar")].find((node) => node.offsetParent);
-  visible?.querySelectorAll("[name=class]")[number - 1]?.click();
+  visible?.querySelectorAll(`[name=${name}]`)[index]?.click();
 }
 
 onKeys(document, {
-  m: () => changeDisplay({ mask: !display.mask }),
-  s: () => changeDisplay({ surfaces: !display.surfaces }),
+  m: () => flipSwitch("mask"),
+  s: () => flipSwitch("surfaces"),
   a: () => changeDisplay({ stretch: STRETCHES[(STRETCHES.indexOf(display.stretch) + 1) % STRETCHES.length] }),
-  ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((number) => [number, () => toggleClassNumber(number)])),
+  ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((number) => [number, () => flipSwitch("class", number - 1)])),
 });

@@ -57,7 +57,7 @@ function addTip(node, describe) {
 function onKeys(node, actions) {
   node.addEventListener("keydown", (event) => {
     const arrow = event.key.startsWith("Arrow");
-    const typing = event.target.matches("input[type=search]") || (arrow && event.target.matches("select, input[type=range]"));
+    const typing = event.target.matches("input[type=search], #filters select") || (arrow && event.target.matches("select, input[type=range]"));
     if (typing || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     const shifted = arrow && event.shiftKey ? `Shift+${event.key}` : event.key;
     const action = actions[event.key.length === 1 ? event.key.toLowerCase() : shifted];
