@@ -25,6 +25,7 @@ from monai_ext.label_app.served_model import ServedModel
 from monai_ext.locations import BUNDLE
 from monai_ext.runs.model import Model
 from monai_ext.tracking.store import Store
+from tests.docs.pages import ROOT, blocks
 from tests.label_app.servers import MODEL, fill_studies, running, save_like, voxels, wait_for
 from tests.label_app.slicer import Slicer
 
@@ -401,10 +402,11 @@ def test_a_model_that_is_no_worse_is_served_from_then_on(server, expected, train
     assert ServedModel(trained_run, run.parent).predictor.id == Model(run).id  # as after a restart
 
 
-def test_a_training_that_is_killed_is_reported_and_changes_nothing(server):
+def test_the_manuals_client_starts_a_training_whose_kill_is_reported_and_changes_nothing(server):
     client = server.client()
     served = client.info()["served"]
-    client.train_start(MODEL, {})
+    [code] = [text for language, text in blocks(ROOT / "docs/serve.md") if language == "python"]
+    exec(code.replace("http://127.0.0.1:8000", server.url), {})
     [training] = psutil.Process(server.process.pid).children()
     training.kill()
     wait_for(lambda: not client.train_status(check_if_running=True))
