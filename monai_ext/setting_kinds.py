@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+ORIENTATIONS = ("upright", "upside_down")
+"""How a file stores the retina: with the vitreous at its first depth, or at its last."""
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -64,6 +67,7 @@ LOCAL = {
 KINDS = {
     **LOCAL,
     **dict.fromkeys(["model", "init_from", "visits"], PATH),
+    "orientation": Kind(" or ".join(ORIENTATIONS), lambda value: value in (None, *ORIENTATIONS), is_text=True),
     **dict.fromkeys(["section", "trust", "also", "fovea", "laterality"], TEXT),
     **dict.fromkeys(["epochs", "epoch_length", "batch_size", "target_batch_size", "patch"], COUNT),
     **dict.fromkeys(["learning_rate", "supervised_weight", "temperature", "wet_nl", "wet_mm2"], POSITIVE),

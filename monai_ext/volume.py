@@ -53,7 +53,7 @@ class Volume:
     """An OCT scan with settled geometry. It holds no patient identifier.
 
     Attributes:
-        voxels: (A-scan, depth, B-scan) on a display scale, of any real type, with the vitreous at depth 0.
+        voxels: (A-scan, depth, B-scan) of any real type. Once surveyed, upright and on a display scale.
         spacing: always known and plausible; a reader raises rather than guess it.
         path: the file or folder that it was read from.
         grid: the geometry of that file.

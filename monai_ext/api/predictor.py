@@ -73,6 +73,7 @@ class Predictor:
         override_header: bool = False,
         fovea: tuple[float, float] | None = None,
         laterality: str | None = None,
+        orientation: str | None = None,
     ) -> ScanResult:
         """Segment, measure and judge one scan, as `segclr-oct predict` does.
 
@@ -84,12 +85,13 @@ class Predictor:
             override_header: use these even where the file states a spacing.
             fovea: (A-scan, B-scan), in place of the one that is found.
             laterality: "OD" or "OS", for an array or a file that states none.
+            orientation: "upright" or "upside_down", how the retina lies in it. By default, it is seen.
 
         Raises:
             UserError: if the scan cannot be read, has no known spacing or shows no retina.
         """
         try:
-            volume = self.read(scan, join_spacing(spacing, field_mm, override_header))
+            volume = self.read(scan, join_spacing(spacing, field_mm, override_header), orientation)
             stated = None if fovea is None else ",".join(map(str, fovea))
             [eye] = find_eyes([volume.path.absolute()], stated, laterality).values()
             prediction = self.run(volume, eye=eye)
@@ -97,9 +99,10 @@ class Predictor:
             raise in_python_words(error) from None
         return ScanResult(prediction, self.model.card, None if isinstance(scan, str | PathLike) else np.shape(scan))
 
-    def read(self, scan: Any, spacing: GivenSpacing | None = None) -> Volume:
+    def read(self, scan: Any, spacing: GivenSpacing | None = None, orientation: str | None = None) -> Volume:
         """A path or an array, through the preprocessing."""
-        return apply_steps(self._preprocessing, {"image": scan, "spacing": spacing})["image"]
+        item = {"image": scan, "spacing": spacing, "orientation": orientation}
+        return apply_steps(self._preprocessing, item)["image"]
 
     def run(self, volume: Volume, bscans: Sequence[int] | None = None, eye: Eye | None = None) -> Prediction:
         """Segment these B-scans of a volume from `read`, or all, and measure and judge the result."""

@@ -31,7 +31,10 @@ def pending_scans(results: PredictionFolder) -> list[dict[str, Any]]:
 def scored_scans(datalist: DataList, section: str) -> list[dict[str, Any]]:
     """The items of an evaluation."""
     entries = labelled_entries(datalist, section)
-    return [{"path": entry.image, "image": entry.image, "spacing": entry.spacing, "entry": entry} for entry in entries]
+    return [
+        {"path": one.image, "image": one.image, "spacing": one.spacing, "orientation": one.orientation, "entry": one}
+        for one in entries
+    ]
 
 
 def labelled_entries(datalist: DataList, section: str) -> list[Entry]:

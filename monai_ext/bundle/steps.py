@@ -7,12 +7,17 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from torch import nn
+
+from monai_ext.anatomy.survey import survey
 from monai_ext.engines.segmenter import Item
 from monai_ext.io import read_volume, volume_from_array
 from monai_ext.measure.eyes import Eye
 from monai_ext.measure.measurements import Measurements
+from monai_ext.measure.quality import judge
 from monai_ext.measure.wet import WetThreshold
 from monai_ext.reports.predictions import PredictionFolder
+from monai_ext.transforms import RetinaView
 
 
 class ReadScan:
@@ -23,6 +28,16 @@ class ReadScan:
         if isinstance(scan, str | PathLike):
             return item | {"image": read_volume(Path(scan), spacing)}
         return item | {"image": volume_from_array(scan, spacing)}
+
+
+class SurveyScan:
+    """Puts the scan right, or refuses it: see `survey`. An item's own `orientation` goes before this one."""
+
+    def __init__(self, *, orientation: str | None = None) -> None:
+        self.orientation = orientation
+
+    def __call__(self, item: Item) -> Item:
+        return item | {"image": survey(item["image"], item.get("orientation") or self.orientation)}
 
 
 class UseCorrectedMask:
@@ -48,3 +63,13 @@ class MeasurePrediction:
         )
         findings = (*prediction.findings, *measured.findings())
         return item | {"pred": replace(prediction, measurements=measured, findings=findings)}
+
+
+class JudgePrediction:
+    """Gives a measured prediction its `quality`, and the findings that follow from it: see `judge`."""
+
+    def __init__(self, *, network: nn.Module, view: RetinaView) -> None:
+        self.network, self.view = network, view
+
+    def __call__(self, item: Item) -> Item:
+        return item | {"pred": judge(item["pred"], self.network, self.view)}

@@ -15,7 +15,7 @@ from monai_ext.config_text import literal
 from monai_ext.errors import UserError
 from monai_ext.given_spacing import join_spacing, parse_spacing
 from monai_ext.locations import DEFAULT_RECIPE, recipe_files, recipe_names
-from monai_ext.setting_kinds import KINDS, PATH
+from monai_ext.setting_kinds import KINDS, ORIENTATIONS, PATH
 from monai_ext.study.recipes import RECIPES, REFERENCE, SEEDS, named_recipes
 
 MORE = "Any other --ID VALUE sets that id of the config, such as --device cpu."
@@ -136,6 +136,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_trust(sub)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
     add_spacing(sub)
+    sub.add_argument("--orientation", choices=ORIENTATIONS, help="how the files store the retina; default: it is seen")
     sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: it is found")
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
     sub.add_argument("--visits", type=Path, metavar="TABLE", help="a CSV: image, subject, laterality, date or visit")

@@ -15,6 +15,7 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
+from monai_ext.anatomy.scout import scout_id
 from monai_ext.classes import IGNORE
 from monai_ext.data.cases import read_case
 from monai_ext.data.checks import ScanSummary, cautions, cross_check, summarise
@@ -166,7 +167,8 @@ class SliceCache:
         # Users who share a folder cannot read each other's entries, so each has their own.
         owner = os.getuid() if hasattr(os, "getuid") else None
         grid = self.view.pixel_mm, self.view.height
-        return _digest([VERSION, owner, entry.image, stamps, entry.spacing, numbering, grid])
+        stated = entry.spacing, entry.orientation
+        return _digest([VERSION, scout_id(), owner, entry.image, stamps, stated, numbering, grid])
 
     def _build(self, path: Path, entry: Entry) -> dict[str, Any]:
         """Write the entry's bands, and return their record."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from monai_ext.anatomy.survey import survey
 from monai_ext.classes import IGNORE
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.labels import MAX_VALUE
@@ -16,9 +17,14 @@ from monai_ext.volume import Volume
 WHITE = 255
 
 
+def read_scan(entry: Entry) -> Volume:
+    """The entry's scan, put right as for a prediction."""
+    return survey(read_volume(entry.image, entry.spacing), entry.orientation)
+
+
 def read_case(entry: Entry, datalist: DataList) -> tuple[Volume, np.ndarray | None]:
     """The scan, and its label as `read_classes` gives it, if it has one."""
-    volume = read_volume(entry.image, entry.spacing)
+    volume = read_scan(entry)
     return volume, None if entry.label is None else read_classes(entry.label, volume, datalist)
 
 

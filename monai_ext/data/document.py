@@ -22,6 +22,7 @@ from monai_ext.data.splits import leaks
 from monai_ext.errors import UserError
 from monai_ext.given_spacing import parse_spacing
 from monai_ext.io import scan_exists, scan_stem
+from monai_ext.setting_kinds import ORIENTATIONS
 
 Document = dict[str, Any]
 
@@ -143,6 +144,7 @@ def _parse_entry(item: Any, section: str, folder: Path) -> tuple[Entry | None, l
         domain=optional("domain", _name, item.get("domain")) or "",
         spacing=optional("spacing", parse_spacing, item.get("spacing")),
         graded=optional("graded", _class_names, item.get("graded")) or (),
+        orientation=optional("orientation", _orientation, item.get("orientation")),
     )
     return entry if entry.image else None, faults
 
@@ -178,6 +180,13 @@ def _unknown_graded(datalist: DataList) -> Iterator[str]:
 
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _orientation(value: Any) -> str:
+    word = _folded(str(value)).replace(" ", "_").replace("-", "_")
+    if word not in ORIENTATIONS:
+        raise UserError(f"is {value!r}. Give {' or '.join(ORIENTATIONS)}, as the file stores the retina.")
+    return word
 
 
 def _with_names(listed: list[tuple[str, Entry]]) -> list[tuple[str, Entry]]:

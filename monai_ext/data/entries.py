@@ -28,6 +28,7 @@ class Entry:
         subject: the unit of splitting, usually the patient.
         domain: usually the device.
         spacing: a `GivenSpacing`; unless it says otherwise, it fills in what the file does not state.
+        orientation: "upright" or "upside_down", how the file stores the retina, if that is not left to the picture.
         graded: the names of the classes that its masks mark, if not all. Others may lie in their background.
     """
 
@@ -38,6 +39,7 @@ class Entry:
     domain: str = "source"
     spacing: tuple[float | str, ...] | None = None
     graded: tuple[str, ...] = ()
+    orientation: str | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ def _as_json(entry: Entry, folder: Path) -> dict[str, Any]:
         "subject": entry.subject,
         "domain": entry.domain,
         "spacing": entry.spacing,
+        "orientation": entry.orientation,
         "graded": entry.graded,
     }
     return {key: value for key, value in fields.items() if value}

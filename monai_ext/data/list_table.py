@@ -20,6 +20,7 @@ COLUMNS = {
     **SUBJECT_NAMES,
     **dict.fromkeys(("domain", "device", "vendor"), "domain"),
     **dict.fromkeys(("spacing", "spacingmm"), "spacing"),
+    "orientation": "orientation",
     "classes": "classes",
 }
 # Likely to be these columns, but too uncertain to be taken for them.

@@ -1,4 +1,4 @@
-"""Which axis of a file is which and where the vitreous lies, for formats that leave it open."""
+"""Which axis of a file is which, for formats that leave it open."""
 
 import numpy as np
 from PIL import Image
@@ -7,9 +7,8 @@ from monai_ext.io.formats.image import FileImage
 from monai_ext.volume import FileGrid
 
 _SAMPLED_BSCANS = 5
-_CLEAR_LAYERING = 2.0
-_FAINT_LAYERING = 1.15
-_CLEAR_VOTE = 0.4
+_CLEARLY_TURNED, _CLEARLY_LEVEL = 0.25, 2.0
+"""See `layering`. White margins or a fundus panel take a level B-scan down to 0.3."""
 
 
 def to_volume_order(array: np.ndarray, grid: FileGrid) -> np.ndarray:
@@ -32,7 +31,7 @@ def find_axes(stored: FileImage) -> tuple[int, int, int]:
     # Depth is the middle axis of most files, whichever end the B-scans are at.
     lateral, depth = {0: (2, 1), 1: (0, 2), 2: (0, 1)}[bscan]
     ratio = layering(stored.array.transpose(lateral, depth, bscan))
-    if not 1 / _CLEAR_LAYERING < ratio < _CLEAR_LAYERING:
+    if not _CLEARLY_TURNED < ratio < _CLEARLY_LEVEL:
         swap = ratio < 1
     else:
         # Axial steps are nearly always the finer ones, but a dense scan can come close.
@@ -47,44 +46,10 @@ def layering(voxels: np.ndarray) -> float:
     """
     if min(voxels.shape[:2]) < 32:
         return 1.0
-    pictures = thumbnails(voxels, (32, 32))
+    pictures = _thumbnails(voxels, (32, 32))
     down, across = (float(np.median(pictures.std(axis=axis))) for axis in (2, 1))
     floor = 1e-3 * float(np.ptp(pictures)) or 1.0
     return (down + floor) / (across + floor)
-
-
-def upright_vote(voxels: np.ndarray) -> float:
-    """From 1 if the vitreous is at depth 0 in all A-scans, through 0 if they do not tell, to -1.
-
-    Beyond the bright band of the retina, the vitreous is empty while the choroid still scatters. Each A-scan votes
-    for its darker side. A dim inner retina can pass for a choroid, so the band is found at two thresholds, and only
-    what both agree on counts.
-    """
-    if voxels.shape[1] < 64:
-        return 0.0
-    pictures = thumbnails(voxels, (64, 128))
-    # Neither the white borders of registered Spectralis scans nor black padding is tissue or its background.
-    white = pictures > 0.94 * pictures.max()
-    if white[:, :, [0, -1]].any():
-        pictures[white] = pictures.min()
-    scanned = pictures[pictures > pictures.min()]
-    if not scanned.size:
-        return 0.0
-    pictures -= np.percentile(scanned, 20)
-    ascans = pictures.clip(0).reshape(-1, 128)
-    ascans = (ascans[:, :-2] + 2 * ascans[:, 1:-1] + ascans[:, 2:]) / 4
-    ascans = ascans[ascans.max(axis=1) > 0.4 * ascans.max()]
-    votes = [_vote(ascans, threshold) for threshold in (0.25, 0.45)]
-    return min(votes, key=abs) if votes[0] * votes[1] > 0 else 0.0
-
-
-def is_upside_down(voxels: np.ndarray) -> bool:
-    return upright_vote(voxels) < -_CLEAR_VOTE
-
-
-def lacks_layers(voxels: np.ndarray) -> bool:
-    """Whether a picture that is large enough to judge shows neither layers nor a vitreous side."""
-    return min(voxels.shape[:2]) >= 64 and layering(voxels) < _FAINT_LAYERING and upright_vote(voxels) < _CLEAR_VOTE
 
 
 def _bscan_axis(stored: FileImage) -> int:
@@ -99,19 +64,8 @@ def _bscan_axis(stored: FileImage) -> int:
     return axis if shape[axis] < shape[2] else 2
 
 
-def thumbnails(voxels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def _thumbnails(voxels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """A few B-scans averaged down to `size`, which removes their speckle, as (B-scan, A-scan, depth)."""
     chosen = np.unique(np.linspace(0, voxels.shape[2] - 1, _SAMPLED_BSCANS).astype(int))
     pictures = (Image.fromarray(voxels[:, :, index].T.astype(np.float32, order="C")) for index in chosen)
     return np.stack([np.asarray(picture.resize(size, Image.Resampling.BOX)).T for picture in pictures])
-
-
-def _vote(ascans: np.ndarray, threshold: float) -> float:
-    votes = []
-    for ascan in ascans:
-        top, bottom = np.flatnonzero(ascan > threshold * ascan.max())[[0, -1]]
-        reach = max(4, (bottom - top) // 2)
-        if top >= reach and bottom + reach < len(ascan):
-            excess = ascan[bottom + 2 : bottom + reach + 1].mean() - ascan[top - reach : top - 1].mean()
-            votes.append(np.sign(excess) if abs(excess) > 0.02 * ascan.max() else 0)
-    return float(np.mean(votes)) if len(votes) >= 16 else 0.0

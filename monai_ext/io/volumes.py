@@ -9,12 +9,12 @@ import numpy as np
 
 from monai_ext.given_spacing import GivenSpacing
 from monai_ext.io.bad_files import BadFile, reading
-from monai_ext.io.content import check_intensities, doubts
-from monai_ext.io.formats import format_suffix, load, pictures
+from monai_ext.io.content import check_intensities
+from monai_ext.io.formats import load
 from monai_ext.io.formats.grey import to_grey
 from monai_ext.io.formats.image import FileImage
 from monai_ext.io.formats.itk import LPS_TO_RAS
-from monai_ext.io.orientation import find_axes, is_upside_down, lacks_layers, to_volume_order
+from monai_ext.io.orientation import find_axes, to_volume_order
 from monai_ext.io.spacing import settle_spacing
 from monai_ext.volume import FileGrid, Volume
 
@@ -25,7 +25,9 @@ _INVALID = 1e30
 
 
 def read_volume(path: Path, spacing: GivenSpacing | None = None) -> Volume:
-    """Read a scan in any supported format, as (A-scan, depth, B-scan) with the vitreous at depth 0.
+    """Read a scan in any supported format, as (A-scan, depth, B-scan).
+
+    Its picture is as the file stores it, unless the format says that it is turned. `anatomy.survey` puts it right.
 
     Args:
         path: a file, a folder of B-scans, or one of the further names in `scan_paths`.
@@ -66,25 +68,19 @@ def _settle(image: FileImage, path: Path, spacing: GivenSpacing | None) -> Volum
     voxels = to_volume_order(image.array, grid)
     check_intensities(voxels)
     single, layout = voxels.shape[2] == 1, image.layout
-    is_picture = format_suffix(path) in pictures.SUFFIXES
-    if single and is_picture and lacks_layers(voxels):
-        raise BadFile("shows no retinal layers; it may be a fundus photograph or a localizer. Give OCT B-scans.")
-    doubted = doubts(voxels, pictures=is_picture or bool(image.names))
 
     pattern = "line" if single and layout.pattern == "raster" else layout.pattern
     zooms = tuple(image.zooms[axis] for axis in grid.axes)
     settled = settle_spacing(zooms, spacing, voxels.shape, raster=pattern == "raster")
-    for warning in filter(None, (settled.warning, *doubted)):
-        logger.warning("%s: %s", path, warning)
-    notes = image.notes + settled.notes + doubted
+    if settled.warning:
+        logger.warning("%s: %s", path, settled.warning)
+    notes = image.notes + settled.notes
     if image.grid is None:
         steps = np.array([step or 1.0 for step in settled.spacing])[np.argsort(grid.axes)]
         grid = replace(grid, affine=LPS_TO_RAS @ np.diag([*steps, 1.0]))
     positions = None
     if layout.offsets is not None and layout.gap and settled.spacing.bscan:
         positions = (np.sort(layout.offsets) - layout.offsets.min()) * settled.spacing.bscan / layout.gap
-    if grid.flipped[1] != image.flipped[1]:
-        notes += ("The retina is stored upside down, and was turned upright.",)
     if layout.turned:
         notes += ("The B-scans do not run from left to right, so the file's laterality is not used.",)
     return Volume(
@@ -115,12 +111,11 @@ def _check_voxels(array: np.ndarray) -> None:
 
 def _settle_grid(image: FileImage) -> FileGrid:
     axes = find_axes(image)
-    flip = not image.upright and is_upside_down(image.array.transpose(axes))
     offsets = image.layout.offsets
     return replace(
         image.grid or FileGrid(np.eye(4)),
         axes=axes,
-        flipped=(image.flipped[0], image.flipped[1] or flip, False),
+        flipped=(image.flipped[0], image.flipped[1], False),
         order=np.argsort(offsets, kind="stable") if offsets is not None and (np.diff(offsets) < 0).any() else None,
         names=image.names,
     )

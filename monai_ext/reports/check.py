@@ -10,12 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from monai_ext.classes import Classes
-from monai_ext.data.cases import read_classes
+from monai_ext.data.cases import read_classes, read_scan
 from monai_ext.data.checks import ScanSummary, cautions, class_counts, cross_check, summarise
 from monai_ext.data.datalist import DataList, Entry, for_training, inspect_datalist
 from monai_ext.data.entries import SECTIONS
 from monai_ext.errors import UserError
-from monai_ext.io import read_label, read_volume
+from monai_ext.io import read_label
 from monai_ext.reports.pages import write_page
 from monai_ext.reports.pages.viewer import Painter, legend, runs
 from monai_ext.volume import Volume
@@ -124,11 +124,11 @@ def _spread(paths: Sequence[Path], count: int) -> set[Path]:
 
 def _read_entry(entry: Entry, datalist: DataList, survey: _Survey, *, picture: bool) -> None:
     try:
-        volume = read_volume(entry.image, entry.spacing)
+        volume = read_scan(entry)
     except UserError as error:
         survey.problems.append(str(error))
         return
-    for note in volume.notes:
+    for note in (*volume.notes, *(finding.text for finding in volume.findings)):
         survey.reader_notes[note].append(entry.image)
 
     def read_mask(path: Path) -> np.ndarray | None:

@@ -95,7 +95,6 @@ def test_fundus_photographs_are_refused(tmp_path):
     x, y = np.mgrid[-1:1:200j, -1:1:200j]
     disc = 150 * (np.hypot(x, y) < 0.95) + 100 * np.exp(-((x - 0.5) ** 2 + y**2) / 0.02)
     Image.fromarray((disc[..., None] * [1, 0.5, 0.2]).astype(np.uint8)).save(tmp_path / "colour.jpg")
-    Image.fromarray(disc.astype(np.uint8)).save(tmp_path / "grey.png")
     writers.dicom(tmp_path / "converted.dcm", SCAN[:, :, :1], Modality="OP")
     writers.dicom(tmp_path / "photo.dcm", SCAN[:, :, :1], SOPClassUID=pydicom.uid.OphthalmicPhotography8BitImageStorage)
     for path in tmp_path.iterdir():
@@ -181,12 +180,3 @@ def test_a_mask_or_a_blank_file_is_no_scan(tmp_path, name):
     assert "is blank" in refusal(writers.write(tmp_path, name, 0 * SCAN)[0])
     one_bscan = SCAN * (np.arange(12) == 11)
     assert read_volume(*writers.write(tmp_path, name, one_bscan)).voxels.any()
-
-
-def test_exports_for_the_eye_get_a_warning(tmp_path, caplog):
-    wide = retina((200, 96, 3))
-    fundus = np.random.default_rng(0).integers(60, 160, (96, 96, 3), dtype=np.uint8)
-    assert not read_volume(writers.folder(tmp_path, wide), SPACING).notes
-    for voxels, expected in ((255 - wide, "dark on white"), (np.concatenate([fundus, wide]), "fundus image")):
-        assert expected in " ".join(read_volume(writers.folder(tmp_path, voxels), SPACING).notes)
-        assert expected in caplog.text

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -80,6 +82,7 @@ def test_another_grid_is_refused(tmp_path, volume, mask, affine):
 
 def test_a_label_turns_with_its_scan(tmp_path):
     volume = read_volume(nifti(tmp_path / "image.nii", SCAN[:, ::-1].T, SPACING[::-1]))
+    volume = replace(volume, grid=replace(volume.grid, flipped=(False, True, False)))
     for path in (nifti(tmp_path / "label.nii", MASK[:, ::-1].T, (1, 1, 1)), folder(tmp_path / "masks", MASK[:, ::-1])):
         np.testing.assert_array_equal(read_label(path, volume), MASK)
 

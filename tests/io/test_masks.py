@@ -38,7 +38,7 @@ def test_a_mask_overlays_its_scan_and_reads_back(tmp_path, name, suffix):
 @pytest.mark.parametrize("codes", [(0, 0), (1, 0), (0, 2), (1, 1), (1, 2), (2, 1)])
 @pytest.mark.parametrize(("unit", "scale"), [("mm", 1), ("micron", 1000)])
 def test_oblique_nifti_overlays_whichever_form_a_tool_prefers(tmp_path, codes, unit, scale):
-    image = nib.Nifti1Image(SCAN[:, ::-1].T, None)
+    image = nib.Nifti1Image(SCAN.T, None)
     steps = scale * np.array(SPACING[::-1])
     image.set_qform(nib.affines.from_matvec(TURN * steps, [1, 2, 3]), codes[0])
     image.set_sform(nib.affines.from_matvec(TURN.T * steps, [4, 5, 6]), codes[1])

@@ -21,9 +21,9 @@ def test_stock_load_image_gets_axes_and_spacing(tmp_path, name):
 
 def test_the_affine_keeps_every_voxel_in_its_place(tmp_path):
     affine = nib.affines.from_matvec(np.diag(SPACING[::-1]), [1, 2, 3])
-    image = LoadImage(reader=OCTReader())(writers.nifti(tmp_path / "scan.nii", SCAN[:, ::-1].T, affine=affine))
+    image = LoadImage(reader=OCTReader())(writers.nifti(tmp_path / "scan.nii", SCAN.T, affine=affine))
     np.testing.assert_array_equal(image, SCAN)
-    np.testing.assert_allclose(image.affine.numpy() @ [7, 5, 3, 1], affine @ [3, 95 - 5, 7, 1], atol=1e-6)
+    np.testing.assert_allclose(image.affine.numpy() @ [7, 5, 3, 1], affine @ [3, 5, 7, 1], atol=1e-6)
 
 
 def test_load_scand_takes_the_spacing_of_each_item(tmp_path):

@@ -50,15 +50,13 @@ def test_nifti2_with_scaling_and_a_fourth_axis(tmp_path):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-@pytest.mark.parametrize("upside_down", [False, True])
 @pytest.mark.parametrize("calibrated", [False, True])
-def test_any_axis_order_gives_the_same_scan(tmp_path, order, upside_down, calibrated):
-    stored = (SCAN[:, ::-1] if upside_down else SCAN).transpose(order)
+def test_any_axis_order_gives_the_same_scan(tmp_path, order, calibrated):
+    stored = SCAN.transpose(order)
     path = writers.nifti(tmp_path / "scan.nii", stored, np.take(SPACING, order) if calibrated else (1, 1, 1))
     volume = read_volume(path, None if calibrated else SPACING)
     np.testing.assert_array_equal(volume.voxels, SCAN)
     assert volume.spacing == pytest.approx(SPACING)
-    assert any("upside down" in note for note in volume.notes) == upside_down
 
 
 @pytest.mark.parametrize("spacing", [(0.002, 0.004, 0.12), (0.03, 0.002, 0.03), (0.09, 0.03, 0.047)])

@@ -1,8 +1,7 @@
 import tracemalloc
 
-import numpy as np
-
 from monai_ext.reports.check import SAMPLES, run_check
+from monai_ext.simulation.phantom import phantom_volume
 from tests.data.scans import block, case, speckle, write_list, write_nifti
 
 
@@ -77,8 +76,8 @@ def test_names_stay_text_in_the_page(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_list(tmp_path):
-    voxels = np.tile(speckle("a"), (8, 8, 4))
-    images = [str(write_nifti(tmp_path / f"{number}.nii.gz", voxels)) for number in range(24)]
+    voxels = phantom_volume("source", 0, shape=(192, 256, 2))[0].voxels.repeat(16, axis=2)
+    images = [str(write_nifti(tmp_path / f"{number}.nii.gz", voxels, (0.03, 0.0074, 0.1))) for number in range(12)]
 
     def peak(count):
         path = write_list(tmp_path, unlabeled=images[:count])
@@ -90,4 +89,4 @@ def test_memory_does_not_grow_with_the_list(tmp_path):
             tracemalloc.stop()
 
     few = peak(SAMPLES)
-    assert peak(24) < few + 2 * voxels.nbytes
+    assert peak(12) < few + 2 * voxels.nbytes

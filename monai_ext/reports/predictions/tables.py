@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from monai_ext.measure import measurements
+from monai_ext.measure.quality import QUALITY_COLUMNS
 from monai_ext.measure.visits import Visits
 from monai_ext.reports.predictions.records import Record, Records, has_result
 from monai_ext.reports.tables import write_csv
@@ -13,7 +14,7 @@ SCAN_COLUMNS = (
     "status",
     "reasons",
     *measurements.SCAN_COLUMNS,
-    "doubt",
+    *QUALITY_COLUMNS,
     "corrected",
     "mask",
     "model",
