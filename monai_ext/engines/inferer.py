@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from monai_ext.engines.doubt import count_pixels, expected_dice_loss
 from monai_ext.engines.hardware import autocast
 from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
+from monai_ext.findings import Finding
 from monai_ext.transforms.view import CHUNK, Bands, RetinaView
 from monai_ext.volume import Volume
 
@@ -69,7 +71,7 @@ class RetinaInferer(Inferer):
         mask = np.zeros((count, depth, ascans), np.uint8)
         depths = np.full((2, count, ascans), np.nan, np.float32)
         pixels = np.zeros((count, 2))
-        found = np.zeros(count, bool)
+        blank = np.zeros(count, bool)
 
         wanted = list(range(count) if bscans is None else bscans)
         for start in range(0, len(wanted), CHUNK):
@@ -78,15 +80,16 @@ class RetinaInferer(Inferer):
             outputs = self.band_probabilities(bands.own_images(), network)
             surfaces = self._surfaces(volume, chunk, bands, outputs)
             depths[:, chunk, columns] = surfaces + rows.indices(depth)[0]
-            found[chunk] = bands.found
+            blank[chunk] = np.logical_not(bands.found)
             for index in np.flatnonzero(bands.found).tolist():
                 probabilities, plane = self._of_classes(outputs[index]), mask[chunk[index], rows, columns]
                 bands.restore(index, probabilities, plane)
                 clear_outside(plane, *surfaces[:, index])
                 pixels[chunk[index]] = count_pixels(probabilities)
-        if bscans is None and not found.any():
+        if blank.all() and bscans is None:
             raise UserError(f"{volume.path}: no retina was found in any B-scan. Check the scan and its spacing.")
 
+        volume = _without(volume, blank)
         if volume.measured is not None:
             depths[:, ~volume.measured.T] = np.nan
         wrong_mm2, right_mm2 = pixels.T * np.prod(self.view.pixel_mm)
@@ -161,3 +164,14 @@ class RetinaInferer(Inferer):
         for index in np.flatnonzero(bands.found).tolist():
             depths[:, index] = bands.restore_rows(index, torch.stack(find_surfaces(*outputs[index][-2:])))
         return depths
+
+
+def _without(volume: Volume, blank: np.ndarray) -> Volume:
+    """The network never saw a B-scan whose band is `blank`, so that one is unmeasured rather than dry."""
+    measured = np.ones(volume.voxels.shape[::2], bool) if volume.measured is None else volume.measured
+    # The survey has given its own reason for any that it left unmeasured.
+    count = np.count_nonzero(blank & measured.any(axis=0))
+    if not count:
+        return volume
+    finding = Finding("blank B-scans", f"In {count} of its B-scans no retina stands out from the noise: unmeasured.")
+    return replace(volume, measured=measured & ~blank, findings=(*volume.findings, finding))

@@ -5,10 +5,13 @@ import io
 import logging
 import os
 import random
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import warnings
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -105,6 +108,18 @@ def test_errors_speak_of_arrays_and_arguments(model, scan, tmp_path):
         with pytest.raises(monai_ext.UserError, match=cause) as raised:
             call()
         assert " --" not in f" {raised.value}"
+
+
+def test_the_docs_examples_run_on_the_starter_model(scan, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+    shutil.copy(scan[0], tmp_path / "scan.nii.gz")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["result"].model["name"] == "starter model"
+    assert names["result"].labels == {"IRF": 1, "SRF": 2, "PED": 3, "SHRM": 4}
+    assert names["result"].thickness_um.shape == scan[1].shape[::2]
+    assert names["whole"].volumes_nl == pytest.approx(names["result"].volumes_nl)
 
 
 def test_importing_the_package_imports_nothing_heavy():

@@ -82,6 +82,15 @@ def test_a_model_without_anatomy_finds_nothing_outside_the_retina(volume, view):
     assert np.count_nonzero(found.mask) == pytest.approx(150 * THICKNESS * 2, rel=0.03)
 
 
+def test_a_bscan_without_a_retina_is_unmeasured_and_not_dry(volume):
+    voxels = volume.voxels.copy()
+    voxels[..., 1] = np.random.default_rng(1).integers(0, 60, voxels.shape[:2])
+    found = predict(replace(volume, voxels=voxels), network_of(0, 1, 0), outputs=OUTPUTS)
+    assert (found.status, found.reasons) == ("review", ["blank B-scans"])
+    assert found.volume.measured.mean(axis=0).tolist() == [1, 0]
+    assert np.isnan(found.surfaces.ilm).mean(axis=0).tolist() == [0, 1]
+
+
 def test_doubt_follows_how_sure_the_model_is_and_not_the_size():
     def doubt(pixels, probability):
         fluid = torch.full((1, 100, 300), 0.001)

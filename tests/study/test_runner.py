@@ -123,6 +123,8 @@ def test_a_repeated_call_on_moved_data_redoes_nothing(study, listed, tmp_path, c
 def test_another_section_scores_every_run_again_without_training(study):
     shutil.rmtree(study.folder / "runs/baseline-share0.5-seed0")
     before = weights(study.folder)
+    with pytest.raises(UserError, match="Choose test or validation"):
+        study(section="training")
     report = study(section="validation")
     assert (len(report.results), report.roles, weights(study.folder)) == (2, {"source": "source"}, before)
     assert "no labelled scan of a target domain" in str(report)
