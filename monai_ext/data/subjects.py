@@ -12,7 +12,7 @@ from monai_ext.io import scan_stem
 
 _PATIENT = re.compile(
     r"(?<![a-z])(?:(?:patient|participant|subject)[-_ ]?[a-z]?\d+|(?:pat|pt|p|subj|sub|case)[-_ ]?\d+"
-    r"|(?:patient|participant|subject)[-_ ](?!id\b)[a-z]+)",
+    r"|(?:patient|participant|subject)[-_ ](?!id(?![a-z]))[a-z][a-z\d]*)",
     re.IGNORECASE,
 )
 # Folders and endings that say when, or of which eye, a scan was taken.
@@ -63,7 +63,8 @@ def _folders(scan: Path, root: Path) -> tuple[str, ...]:
 
 
 def _by_names(folders: Sequence[str], skipped: int, stem: str) -> str | None:
-    for name in (*folders, stem):
+    # A shared folder may be one patient's, but not if it is named like `patient_data`.
+    for name in (*(name for name in folders[:skipped] if name[-1].isdigit()), *folders[skipped:], stem):
         if patient := _PATIENT.search(name):
             return patient[0]
     for name in folders[skipped:]:

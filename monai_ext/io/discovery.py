@@ -97,14 +97,17 @@ class _Search:
     def _sort_files(self, folder: Path, files: set[Path]) -> None:
         """First the scans of several files, then each remaining file."""
         groups = {export: scan_files(export) for export in xml_exports(folder)}
+        has_loose_series = False
         if groups:
             unlisted = set(series.list_pictures(folder)).difference(*groups.values())
             self.reasons |= dict.fromkeys(unlisted, "is a picture that the XML export beside it does not list.")
         else:
-            groups = self._sort_pictures(folder)
+            found = series.sort_pictures(folder)
+            groups = self._sort_pictures(folder, found)
+            has_loose_series = len(groups) < len(found.series)
         dicoms = set(dicom_files(folder))
         groups |= {frames[0] / dicom.SERIES: frames for frames in dicom_series(sorted(dicoms))}
-        self.scans += [folder] if len(groups) == 1 else groups
+        self.scans += [folder] if len(groups) == 1 and not has_loose_series else groups
 
         rest = files.difference(*groups.values(), series.list_pictures(folder))
         data_files = {part for file in rest if file.is_file() for part in scan_files(file)[1:]}
@@ -114,9 +117,8 @@ class _Search:
             else:
                 self.scans += _scans_in_file(file)
 
-    def _sort_pictures(self, folder: Path) -> dict[Path, list[Path]]:
-        """The series of a folder. Its other pictures become scans of their own, or are left out."""
-        found = series.sort_pictures(folder)
+    def _sort_pictures(self, folder: Path, found: series.Sorted) -> dict[Path, list[Path]]:
+        """The series of a folder that are volumes. Its other pictures become scans of their own, or are left out."""
         self.reasons |= found.left_out
         volumes = {}
         for pattern, files in found.series.items():

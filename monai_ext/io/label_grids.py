@@ -34,6 +34,11 @@ def from_image(image: FileImage, volume: Volume, background: int, *, segmentatio
                 return to_volume_order(array, volume.grid)
     if placed:
         raise _differs(volume, "its size, origin, direction or spacing is another")
+    if _has_space(image.grid) and _may_be_upside_down(image.grid, volume.grid):
+        raise BadFile(
+            f"its rows run against those of {volume.path}, and it has no origin that says how it lies on them. If it "
+            "was drawn on a DICOM file, list that file as the scan; if not, give it the scan's header."
+        )
     return _by_shape(image, volume)
 
 
@@ -45,6 +50,16 @@ def _is_placed(grid: FileGrid) -> bool:
 
 def _has_space(grid: FileGrid) -> bool:
     return grid.nifti is None or bool(grid.nifti["qform_code"] or grid.nifti["sform_code"])
+
+
+def _may_be_upside_down(label: FileGrid, scan: FileGrid) -> bool:
+    """Whether just the rows are reversed, as they are between a DICOM file and dcm2niix's copy of it."""
+    if scan.nifti is not None and not _has_space(scan):
+        # Where the DICOM file has no positions, the one trace of that is an offset in a field marked as unused.
+        return bool(label.affine[0, 0] == -1 and scan.nifti["srow_y"][3] < 0)
+    steps = np.linalg.solve(scan.affine, label.affine)[:3, :2]
+    directions = steps / np.linalg.norm(steps, axis=0)
+    return label.affine[0, 0] < 0 and np.allclose(directions, [[1, 0], [0, -1], [0, 0]], atol=0.01)
 
 
 def _maps_to_scan(label: FileGrid, scan: FileGrid, *, placed: bool) -> list[np.ndarray]:

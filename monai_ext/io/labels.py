@@ -108,7 +108,8 @@ def _integers(array: np.ndarray) -> np.ndarray:
 
 def _paint(segments: Sequence[Segment], layers: np.ndarray, legend: Legend) -> np.ndarray:
     """One map of label values from (x, y, z, layer). Where segments overlap, "ignore" wins, and then the first."""
-    values = np.full(layers.shape[:3], legend.background, np.int32, order="F")
+    highest = max(len(segments), *legend.names.values(), *(segment.value or 0 for segment in segments))
+    values = np.full(layers.shape[:3], legend.background, np.min_scalar_type(-highest - 1), order="F")
     last_first = list(enumerate(segments, start=1))[::-1]
     for number, segment in sorted(last_first, key=lambda item: plain(item[1].name) == "ignore"):
         if (region := segment.region(layers)).any():

@@ -1,6 +1,7 @@
 """Reading a scan: its geometry is settled here, once."""
 
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from monai_ext.io.formats import load
 from monai_ext.io.formats.grey import to_grey
 from monai_ext.io.formats.image import FileImage
 from monai_ext.io.formats.itk import LPS_TO_RAS
+from monai_ext.io.formats.layout import Layout
 from monai_ext.io.orientation import find_axes, to_volume_order
 from monai_ext.io.spacing import settle_spacing
 from monai_ext.volume import FileGrid, Volume
@@ -22,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 # Converters keep the largest float32, with which Heidelberg marks invalid pixels.
 _INVALID = 1e30
+# Most formats cannot state a pattern, but exports are often named after theirs.
+_STAR = re.compile(r"(?<![a-z])(radial|star.?scan)", re.IGNORECASE)
 
 
 def read_volume(path: Path, spacing: GivenSpacing | None = None) -> Volume:
@@ -40,7 +44,11 @@ def read_volume(path: Path, spacing: GivenSpacing | None = None) -> Volume:
     """
     path = Path(path)
     with reading(path):
-        return _settle(load(path), path, spacing)
+        image = load(path)
+        if image.layout.pattern == "raster" and image.layout.offsets is None and _STAR.search(path.name):
+            note = "Its name says that the B-scans form a star, so there is no volume."
+            image = replace(image, layout=Layout("radial"), notes=(*image.notes, note))
+        return _settle(image, path, spacing)
 
 
 def volume_from_array(array: Any, spacing: GivenSpacing | None) -> Volume:

@@ -18,7 +18,7 @@ def subjects(names, pattern=None):
     [
         "patient_{who}/visit0{n}.nii.gz",
         "{who}/2024-01-0{n}/oct.mhd",
-        "all/{who}/scan{n}.nii",
+        "patient_data/{who}/scan{n}.nii",
         "visit{n}/{who}.nii.gz",
         "{who}_OD/scan{n}.nii",
         "{who}_OD_month{n}.nii.gz",

@@ -48,6 +48,17 @@ def test_a_label_drawn_at_the_origin_lies_on_a_copy_with_reversed_rows(tmp_path,
     np.testing.assert_array_equal(to_file_order(label, volume.grid), MASK[:, ::-1])
 
 
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_label_without_a_place_is_refused_beside_such_a_copy(tmp_path, code):
+    copy = nib.Nifti1Image(SCAN[:, ::-1], None)
+    copy.header.set_zooms(SPACING)
+    copy.header.set_sform(nib.affines.from_matvec(np.diag([-SPACING[0], *SPACING[1:]]), [0.474, -0.19, -0.66]), code)
+    nib.save(copy, tmp_path / "copy.nii")
+    volume = read_volume(tmp_path / "copy.nii")
+    with pytest.raises(UserError, match="its rows run against"):
+        read_label(writers.itk(tmp_path / "label.nrrd", MASK, (1, 1, 1)), volume)
+
+
 def test_a_cropped_label_is_padded(tmp_path, volume):
     nib.save(nib.Nifti1Image(MASK, PLACED).slicer[5:60, 30:50], tmp_path / "label.nii")
     np.testing.assert_array_equal(read_label(tmp_path / "label.nii", volume), MASK)

@@ -29,12 +29,26 @@ def test_localizers_masks_and_hidden_files_are_left_out_by_name(tmp_path):
     assert left_out == {"bscan_1_mask.png", "fundus.png", "IR.png", "bscan_0.png", "overview.jpg"}
 
 
-@pytest.mark.parametrize("name", ["OD_IR_{:03}.png", "Doe_Iris_{}.png", "Nir Cohen {}.bmp", "scan #2 ({}).png"])
+@pytest.mark.parametrize("name", ["OD_IR_{:03}.png", "Doe_Iris_{}.png", "Nir {}.bmp", "GT_{}.png", "scan #2 ({}).png"])
 @pytest.mark.parametrize("depth", [80, 96])
 def test_no_word_in_a_patients_name_drops_a_scan(tmp_path, name, depth):
     found = discover([folder(tmp_path, SCAN[:, :depth], name)])
     assert (found.scans, found.left_out) == ([tmp_path], [])
     np.testing.assert_array_equal(read_volume(tmp_path, SPACING).voxels, SCAN[:, :depth])
+
+
+def test_a_folder_of_masks_holds_no_scan(tmp_path):
+    found = discover([folder(tmp_path, writers.fluid(), "mask_{}.png")])
+    assert (found.scans, len(found.left_out)) == ([], 12)
+
+
+def test_a_volume_among_other_eyes_has_a_name_of_its_own(tmp_path):
+    folder(folder(tmp_path, SCAN), other_eyes(2), "img{}.png")
+    assert find_scans([tmp_path]) == [tmp_path / name for name in ("bscan_#.png", "img1.png", "img2.png")]
+
+
+def test_a_series_that_is_named_radial_has_no_volume(tmp_path):
+    assert read_volume(folder(tmp_path / "OD Radial", SCAN), SPACING).pattern == "radial"
 
 
 def test_missing_bscans_withhold_the_volume(tmp_path):

@@ -235,7 +235,7 @@ def topcon(path, voxels, mode=2, eye=1):
     width, depth, count = voxels.shape
     field = (SPACING[0] * width, SPACING[2] * count, 1000 * SPACING[1])
     chunks = {
-        "@PATIENT_INFO_02": PATIENT.encode().ljust(615, b"\0"),
+        "@PATIENT_INFO_02": struct.pack("<104sB510x", PATIENT.encode(), 1),
         "@CAPTURE_INFO_02": struct.pack("<2B104x6H", eye, mode, 2020, 1, 2, 3, 4, 5),
         "@PARAM_SCAN_04": struct.pack("<12x3d25x", *field),
     }

@@ -100,8 +100,11 @@ def read_xml(path: Path) -> FileImage:
 
     ends = [f"{end}/Coord/{axis}" for end in ("Start", "End") for axis in "XY"]
     lines = np.array([[_number(image, end) for end in ends] for image in images]).reshape(-1, 2, 2)
-    circle = "circ" in series[0].findtext("Type", "").lower() or images[0].find(f"{_CONTEXT}/Center") is not None
+    kind = series[0].findtext("Type", "").lower()
+    circle = "circ" in kind or images[0].find(f"{_CONTEXT}/Center") is not None
     layout = Layout("circle") if circle else layout_from_lines(lines)
+    if "star" in kind or "radial" in kind:
+        layout = Layout("radial")
     return FileImage(
         pictures.stack(files),
         (_number(images[0], "ScaleX"), _number(images[0], "ScaleY"), layout.gap),

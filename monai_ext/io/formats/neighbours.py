@@ -20,10 +20,10 @@ PERSON_WORD = re.compile(
 _THUMBNAIL = (64, 128)
 _SAMPLED_PAIRS = 7
 _WHITE = 0.94
-# Real B-scans of one eye, up to 0.5 mm apart, reach a median likeness of 0.76 and more; those of different eyes 0.57.
-_ALIKE = 0.7
-# Against the word of their names, only a long and dense series counts as one eye.
-_VERY_ALIKE, _LONG_SERIES = 0.85, 5
+# The median likeness of real B-scans of one eye, up to 1 mm apart, is 0.76 and more; of different eyes, about 0.55.
+_ALIKE = 0.73
+# A few pictures are more often alike by chance. Against the word in their names, only a long and dense series counts.
+_LONG_SERIES, _ALIKE_IF_SHORT, _ALIKE_IF_PERSONS = 5, 0.8, 0.85
 
 
 def are_neighbours(pattern: str, files: Sequence[Path]) -> bool:
@@ -44,7 +44,9 @@ def are_neighbours(pattern: str, files: Sequence[Path]) -> bool:
         # Reading the series says what is wrong with it.
         return not of_persons
     likeness = np.median([_likeness(small[first], small[first + 1]) for first in firsts])
-    return bool(likeness >= (_VERY_ALIKE if of_persons else _ALIKE))
+    if of_persons:
+        return bool(likeness >= _ALIKE_IF_PERSONS)
+    return bool(likeness >= (_ALIKE if len(files) >= _LONG_SERIES else _ALIKE_IF_SHORT))
 
 
 def _thumbnail(file: Path) -> np.ndarray:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
 from monai_ext.findings import Finding
 from monai_ext.io.bad_files import BadFile
 from monai_ext.io.formats import pictures
@@ -22,6 +24,8 @@ _FUNDUS = re.compile(r"locali[sz]er|fundus|en.?face|thumbnail|(?<![a-z])thumb(?!
 # These also name patients, and exports of "IR+OCT".
 _MAYBE_FUNDUS = re.compile(r"(?<![a-z])(l?slo|n?ir|iris)(?![a-z])", re.IGNORECASE)
 _MASK = re.compile(r"(?<![a-z])(mask|label|seg|gt)s?(?![a-z])|^reference$", re.IGNORECASE)
+_FLAT_SHARE = 0.9
+"""In a mask, more pixels than this equal the one above."""
 _FEWEST_BSCANS = 3
 """Fewer pictures can be named alike by chance."""
 
@@ -105,6 +109,9 @@ def sort_pictures(folder: Path) -> Sorted:
     """Sort by names and sizes. Whether a series really shows one eye is for `are_neighbours` to say."""
     files = list_pictures(folder)
     left_out = {file: IS_MASK for file in files if _MASK.search(file.stem)}
+    # GT may also be a patient's initials.
+    if files and len(left_out) == len(files) and not _looks_like_mask(files[0]):
+        left_out = {}
     left_out |= {file: IS_FUNDUS for file in files if _FUNDUS.search(file.stem) and "oct" not in file.stem.lower()}
     files = [file for file in files if file not in left_out]
     doubtful = [file for file in files if _MAYBE_FUNDUS.search(file.stem) and _is_square(file)]
@@ -192,6 +199,14 @@ def _split(group: Sequence[Path]) -> dict[str, list[Path]]:
 
 def _in_order(files: Sequence[Path], numbers: Sequence[int]) -> list[Path]:
     return [file for _, file in sorted(zip(numbers, files, strict=True))]
+
+
+def _looks_like_mask(file: Path) -> bool:
+    try:
+        pixels = pictures.read_bscan(file, lambda page: page.pixels[..., 0])
+    except (BadFile, OSError):
+        return False
+    return bool(np.mean(pixels[1:] == pixels[:-1]) > _FLAT_SHARE)
 
 
 def _is_square(file: Path) -> bool:
