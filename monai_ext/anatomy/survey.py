@@ -135,7 +135,9 @@ def _upside_down_share(bscans: np.ndarray) -> float:
 
 def _turned(volume: Volume) -> Volume:
     """The scan the other way up. Where its format turned it by half a turn, all of that is undone."""
-    mirrored, flipped, reversed_bscans = volume.grid.flipped
+    reversed_ascans, flipped, reversed_bscans = volume.grid.flipped
+    # DICOM states the direction of the A-scans by itself, whichever way is up.
+    mirrored = reversed_ascans and volume.upright
     window = volume.window
     if window != WHOLE:
         (ascans, depth, _), (columns, rows) = volume.voxels.shape, window
@@ -144,7 +146,7 @@ def _turned(volume: Volume) -> Volume:
     return replace(
         volume,
         voxels=np.flip(volume.voxels, (0, 1) if mirrored else 1),
-        grid=replace(volume.grid, flipped=(False, not flipped, reversed_bscans)),
+        grid=replace(volume.grid, flipped=(reversed_ascans != mirrored, not flipped, reversed_bscans)),
         window=window,
     )
 
