@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from monai_ext.anatomy.surfaces import Surfaces
-from monai_ext.classes import Classes
+from monai_ext.classes import Classes, usual_name
 from monai_ext.errors import UserError
 from monai_ext.findings import Finding
 from monai_ext.measure import etdrs
@@ -16,6 +16,7 @@ from monai_ext.measure.coverage import Coverage
 from monai_ext.measure.en_face import EnFace
 from monai_ext.measure.eyes import Eye
 from monai_ext.measure.fovea import Fovea, find_fovea
+from monai_ext.measure.fovea_cues import Cues, find_cues
 from monai_ext.measure.lesions import VolumeGauge, Volumes, bscan_areas, count_along_depth
 from monai_ext.measure.sides import Sides
 from monai_ext.measure.thickness import field_means, macular_volume, thickness_map
@@ -42,8 +43,17 @@ CLASS_COLUMNS = (
     *_COVERAGE_COLUMNS,
 )
 
+_UNDER_THE_RETINA = ("SRF", "PED", "SHRM")
 _FULLY_MEASURED = 0.995
 """A nominal 6 mm scan can fall a few um short of the 6 mm circle."""
+
+_FOVEA_UNCERTAIN = Finding(
+    "fovea uncertain",
+    "No place is clearly the fovea, which may lie outside the scan. The circles and sectors lie on the scan's centre. "
+    "If the scan shows the fovea, state its place.",
+)
+_FOVEA_OUTSIDE = Finding("fovea outside", "The fovea lies beyond the scan's edge, so circles and sectors are empty.")
+_WITHHELD = Finding("figures withheld", "Part of the retina is unmeasured, so the figures that depend on it are empty.")
 
 
 class Measurements:
@@ -88,14 +98,20 @@ class Measurements:
 
         self.fovea = _stated_fovea(volume, eye)
         self.centre = "fovea" if self.fovea else "scan"
-        if self.fovea is None and surfaces is not None and self.thickness is not None:
-            self.fovea = find_fovea(volume, surfaces, self.thickness, self.heights.sum(axis=0))
-            if self.fovea and self.fovea.is_found:
+        if self.fovea is None and surfaces is not None and self.measured.any() and volume.pattern != "circle":
+            self.fovea = find_fovea(volume, self.fovea_cues(surfaces))
+            if self.fovea.is_found:
                 self.centre = "found"
         self.en_face, self._origin = EnFace.of(volume), (0.0, 0.0)
         if self.en_face and self._used_fovea:
             self._origin = self.en_face.place(self._used_fovea.ascan, self._used_fovea.bscan)
             self.en_face = self.en_face.moved_to(*self._origin)
+
+    def fovea_cues(self, surfaces: Surfaces) -> Cues:
+        is_under = np.array([usual_name(name) in _UNDER_THE_RETINA for name in self.class_names], dtype=bool)
+        is_within = np.array([is_fluid(name) for name in self.class_names], dtype=bool) & ~is_under
+        fluid, lift = self.heights[is_within].sum(axis=0), self.heights[is_under].sum(axis=0)
+        return find_cues(self.volume, surfaces, self._coverage, fluid, lift)
 
     def of_scan(self) -> dict[str, Any]:
         """What all classes share, by column. What cannot be measured is absent or None, never zero."""
@@ -117,17 +133,19 @@ class Measurements:
     def findings(self) -> list[Finding]:
         """The reasons to review the scan that measuring it has shown."""
         findings = self.sides.findings()
-        if self.en_face and self.fovea and not self.fovea.is_found:
-            fix = "The grid lies on the scan's centre. If the scan shows the fovea, state its place."
-            if self.fovea.is_inside:
-                findings.append(Finding("fovea uncertain", f"No place is clearly the fovea. {fix}"))
-            else:
-                findings.append(Finding("fovea outside", f"The fovea seems to lie beyond the scan's edge. {fix}"))
+        if self._misses_fovea:
+            findings.append(_FOVEA_OUTSIDE)
+        elif self.en_face and self.fovea and not self.fovea.is_found:
+            findings.append(_FOVEA_UNCERTAIN)
         headline = ("volume_nl", "volume_1mm_nl") if self.en_face else ("max_area_mm2",)
-        if any(figures[column] is None for figures in self._class_figures for column in headline):
-            text = "Part of the retina cannot be measured, so the figures that depend on it are left empty."
-            findings.append(Finding("figures withheld", text))
+        if any(figures.get(column, 0) is None for figures in self._class_figures for column in headline):
+            findings.append(_WITHHELD)
         return findings
+
+    @property
+    def _misses_fovea(self) -> bool:
+        """The grid then lies on the scan's centre only to be drawn, and has no figures."""
+        return self.fovea is not None and self.fovea.is_outside
 
     @property
     def _used_fovea(self) -> Fovea | None:
@@ -166,7 +184,7 @@ class Measurements:
             figures |= {"centre": self.centre, "centre_ascan": rounded(ascan), "centre_bscan": rounded(bscan)}
             figures["scan_centre_mm"] = [-place for place in self._origin]
             figures |= dict(zip(_COVERAGE_COLUMNS, self._shares.values(), strict=True))
-        if self.en_face and self.thickness is not None:
+        if self.en_face and self.thickness is not None and not self._misses_fovea:
             means = field_means(self.thickness, self._grid, self._coverage)
             microns = [rounded(mean * UM_PER_MM, 4) for mean in means]
             figures |= {_THICKNESS_COLUMNS[sector]: value for sector, value in self._by_sector(microns).items()}
@@ -175,7 +193,7 @@ class Measurements:
 
     def _fovea_figures(self) -> dict[str, Any]:
         figures: dict[str, Any] = {}
-        if self.fovea and not self.eye.fovea:
+        if self.fovea and not self.eye.fovea and math.isfinite(self.fovea.uncertainty_mm):
             figures["fovea_uncertainty_mm"] = round(self.fovea.uncertainty_mm, 3)
         if fovea := self._used_fovea:
             figures |= {"fovea_ascan": rounded(fovea.ascan), "fovea_bscan": rounded(fovea.bscan)}
@@ -208,6 +226,8 @@ class Measurements:
         return figures
 
     def _volume_figures(self, volumes: Volumes) -> dict[str, Any]:
+        if self._misses_fovea:
+            return {"volume_nl": rounded(volumes.total)}
         fields = [rounded(field) for field in volumes.fields]
         return {
             "volume_nl": rounded(volumes.total),
