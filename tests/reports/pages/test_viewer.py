@@ -105,14 +105,14 @@ def test_what_is_not_measured_is_hatched_and_has_no_figure(page, cohort):
     assert page.text("#scan .warning").startswith("Blink. The eye was shut. <img")
     assert "Central subfield \N{EN DASH}" in page.text(".tiles")
     assert "not measured" in page.text(".toolbar")
-    assert len(page.texts(".hatching")) == 1
+    assert page.box(".hatching") == pytest.approx(page.box(".frame image"), abs=1)
     for place in (".frame", "aside .map svg", ".maps .map:nth-child(3) svg"):
         assert page.tip(place, 0.4, 0.5).startswith("Not measured")
 
 
 def test_unknown_sides_are_not_named_and_the_page_says_what_is_missing(page, cohort):
     page.open(cohort, "#scan/sideless%20%231")
-    page.wait_for("#unnamed", "state the eye and the side on which B-scan 0 lies")
+    page.wait_for("#unnamed", "state the eye (OD or OS) and the side on which B-scan 0 lies")
     assert page.text("#sectors thead").startswith("Central Inner top Inner right Inner bottom Inner left")
     assert not page.texts(".side")
     assert page.text("#models") == "Model: <img src=x onerror=alert(1)> (two). Trained on: Other eyes."

@@ -50,6 +50,16 @@ function joinEdges(leading, stride) {
   return path;
 }
 
+// The whole height of each run of A-scans that are not `measured`.
+function gapsPath(measured, height) {
+  let path = "";
+  measured.forEach((seen, x) => {
+    if (!seen && measured[x - 1] !== 0) path += `M${x} ${height}V0`;
+    if (!seen && measured[x + 1] !== 0) path += `H${x + 1}V${height}Z`;
+  });
+  return path;
+}
+
 // A line through the depth at each A-scan, broken where that is unknown.
 function surfacePath(depths) {
   let path = "";

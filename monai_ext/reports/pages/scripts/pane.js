@@ -55,16 +55,14 @@ class Pane {
   }
 
   drawOverlays() {
-    const hatched = (d, transform) => shape("path", { class: "hatching", d, transform, fill: `url(#${this.hatchId})` });
-    const [width, height] = this.picture.size;
-    const unmeasured = this.measured && outlines(this.measured.map((seen) => !seen), width).get(1);
+    const hatched = (d) => shape("path", { class: "hatching", d, fill: `url(#${this.hatchId})` });
     const lesions = this.classes.map(({ class: name, colour }, index) => {
       const d = this.outlines.get(index + 1);
       if (!d || !display.mask || display.hiddenClasses.has(name)) return null;
       return shape("path", { class: "lesion", d, stroke: rgb(colour), fill: rgb(colour), "fill-opacity": display.opacity });
     });
     fill(this.drawing,
-      display.mask && unmeasured && hatched(unmeasured, `scale(1 ${height})`),
+      display.mask && this.measured && hatched(gapsPath(this.measured, this.picture.size[1])),
       display.mask && this.outlines.has(UNGRADED) && hatched(this.outlines.get(UNGRADED)),
       display.mask && display.surfaces && this.surfaces.map(({ depths, colour }) =>
         shape("path", { class: "surface", d: surfacePath(depths), stroke: rgb(colour) })),

@@ -61,10 +61,12 @@ function sectorTable(scan) {
 
 function missingForSectors(scan) {
   if (scan.sectors?.every(Boolean)) return null;
-  const missing = [!scan.laterality && "the eye", !scan.first_bscan && "the side on which B-scan 0 lies"].filter(Boolean);
-  const example = [!scan.laterality && "OD", !scan.first_bscan && "inferior"].filter(Boolean);
+  const missing = [
+    !scan.laterality && "the eye (OD or OS)",
+    !scan.first_bscan && "the side on which B-scan 0 lies (superior or inferior)",
+  ].filter(Boolean);
   return element("p", { id: "unnamed", class: "muted" }, "Sectors without a name go by their place on the map. ",
-    !scan.turned && `To name them, state ${missing.join(" and ")}, as in --laterality ${example}.`);
+    !scan.turned && `To name them, state ${missing.join(" and ")} with --laterality or in the table of visits.`);
 }
 
 function scanFacts(scan) {
@@ -144,8 +146,7 @@ async function scanView(scan, bscan) {
       nodes,
       element("h3", {}, "Lesions"),
       element("div", { id: "lesions", class: "scroll" }, lesionTable(scan)),
-      sectors && [element("h3", {}, "ETDRS sectors"), element("div", { id: "sectors", class: "scroll" }, sectors)],
-      isRaster(scan) && missingForSectors(scan),
+      sectors && [element("h3", {}, "ETDRS sectors"), element("div", { id: "sectors", class: "scroll" }, sectors), missingForSectors(scan)],
       scan.notes.length > 0 && element("ul", { id: "notes", class: "notes muted" }, scan.notes.map((note) => element("li", {}, note))),
       scanFacts(scan),
     ],
