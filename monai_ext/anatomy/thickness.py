@@ -45,5 +45,7 @@ def judge_thickness(volume: Volume, look: Look, measured: np.ndarray) -> tuple[F
     too_shallow = thin < CROPPED * depth and thin < USUAL_MM[0] and depth < USUAL_DEPTH_MM[0]
     if swapped or too_deep or too_shallow or not POSSIBLE_MM[0] <= thin <= POSSIBLE_MM[1]:
         cause = "The lateral and axial steps seem to be swapped" if swapped else "The spacing cannot be this picture's"
-        raise UserError(f"{volume.path}: {seen[0].lower()}{seen[1:]}. {cause}: give the true spacing.")
+        raise UserError(
+            f"{volume.path}: {seen[0].lower()}{seen[1:]}. {cause}: give the true spacing, with --override_header."
+        )
     return (Finding("unusual thickness", f"{seen}. Unless the eye is that diseased, the spacing is wrong."),)

@@ -23,6 +23,7 @@ from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError, raise_all
 from monai_ext.files import atomic_path, remove_scratch
 from monai_ext.io import scan_files
+from monai_ext.io.legend import cvat_file
 from monai_ext.ranks import rank, world_size
 from monai_ext.transforms.view import CHUNK, RetinaView, middle_rows
 from monai_ext.volume import Volume
@@ -159,6 +160,7 @@ class SliceCache:
     def _key(self, entry: Entry) -> str:
         try:
             files = [file for path in (entry.image, entry.label) if path for file in scan_files(path)]
+            files += filter(None, [entry.label and cvat_file(entry.label)])
             # The time of the last status change moves even when a copy restores the time of modification.
             stamps = [(file, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
         except OSError as error:

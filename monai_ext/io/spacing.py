@@ -14,6 +14,8 @@ from monai_ext.volume import Spacing
 # For (lateral, axial, B-scan), in mm: the smallest step, the largest step and the largest extent.
 _LIMITS = ((0.0005, 0.2, 40.0), (0.0003, 0.05, 15.0), (0.0005, 3.0, 30.0))
 _AGREEMENT = 0.01
+# A given spacing that is further than this from a file's own is that of other scans, and fills in nothing.
+_SAME_PROTOCOL = 0.15
 # Only a raster of this few lines can really have them 1 mm apart.
 _SPARSE_RASTER = 9
 
@@ -89,6 +91,8 @@ def _with_given(header: Zooms, given: GivenSpacing, shape: Sequence[int]) -> Set
     lengths = [item for item in given if isinstance(item, float)]
     steps = (*(_steps_of_field(lengths, shape) if FIELD in given else lengths), None)[: len(header)]
     stated = _trusted(header, shape)
+    if OVERRIDE not in given and None in stated and not _agree(stated, steps, _SAME_PROTOCOL):
+        return _without_given(stated, steps)
     known = (None,) * len(header) if OVERRIDE in given else stated
     values = tuple(own or other for own, other in zip(known, steps, strict=True))
     if not all(value is None or _plausible(value, axis, shape) for axis, value in enumerate(values)):
@@ -96,7 +100,7 @@ def _with_given(header: Zooms, given: GivenSpacing, shape: Sequence[int]) -> Set
 
     spacing = _as_spacing(values)
     from_field = (FIELD in given and not known[0], FIELD in given and not known[1])
-    if all(math.isclose(a, b, rel_tol=_AGREEMENT) for a, b in zip(stated, steps, strict=True) if a and b):
+    if _agree(stated, steps, _AGREEMENT):
         return Settled(spacing, from_field)
     if OVERRIDE in given:
         note = f"The given spacing ({_text(values)} mm) replaces the file's own, {_text(stated)} mm."
@@ -106,6 +110,20 @@ def _with_given(header: Zooms, given: GivenSpacing, shape: Sequence[int]) -> Set
         f"If the file is wrong, add --override_header."
     )
     return Settled(spacing, from_field, (note,), warning=note)
+
+
+def _without_given(stated: Zooms, steps: Zooms) -> Settled:
+    text = (
+        f"states only a part of its spacing ({_text(stated)} mm), and the given {_text(steps)} mm does not fit that, "
+        "so it cannot supply the rest. Give this scan's own, with --override_header if the file is wrong."
+    )
+    if None in stated[:2]:
+        raise BadFile(text)
+    return Settled(_as_spacing(stated), findings=(Finding("no B-scan spacing", f"The file {text}"),))
+
+
+def _agree(first: Zooms, second: Zooms, tolerance: float) -> bool:
+    return all(math.isclose(a, b, rel_tol=tolerance) for a, b in zip(first, second, strict=True) if a and b)
 
 
 def _steps_of_field(lengths: Sequence[float], shape: Sequence[int]) -> list[float]:

@@ -6,9 +6,10 @@ import pytest
 from PIL import Image
 
 from monai_ext.classes import IGNORE
-from monai_ext.data.cases import read_case
+from monai_ext.data.cases import read_classes
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
+from monai_ext.io import read_volume
 from tests.data.scans import LABELS, write_list
 from tests.io.writers import SPACING, fluid, nifti, retina
 
@@ -33,7 +34,7 @@ def read(folder, label, labels=LABELS):
     datalist = load(folder, label, labels)
     datalist.save(folder / "saved.json")
     assert load_datalist(folder / "saved.json") == datalist
-    return read_case(datalist.training[0], datalist)[1]
+    return read_classes(label, read_volume(folder / "scan.nii"), datalist)
 
 
 def segmentation(folder, layers, segments, corner=(0, 0, 0)):

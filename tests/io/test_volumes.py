@@ -118,6 +118,13 @@ class TestSpacing:
         assert "not the given 0.0117,0.002,0.047" in volume.notes[0]
         assert caplog.messages == [f"{path}: {volume.notes[0]}"]
 
+    def test_another_devices_spacing_does_not_complete_a_header(self, tmp_path):
+        cirrus = (0.0117, 0.00196, 0.047)
+        volume = read_volume(writers.nifti(tmp_path / "scan.nii", SCAN, (*SPACING[:2], 1)), cirrus)
+        assert (volume.bscan_widths, volume.findings[0].reason) == (None, "no B-scan spacing")
+        with pytest.raises(UserError, match="does not fit that"):
+            read_volume(writers.e2e(tmp_path / "scan.e2e", SCAN), cirrus)
+
     def test_the_user_can_override_it(self, tmp_path, caplog):
         volume = read_volume(writers.nifti(tmp_path / "scan.nii", SCAN), (0.02, 0.002, 0.05, "override"))
         assert (volume.spacing, caplog.text) == ((0.02, 0.002, 0.05), "")
