@@ -38,7 +38,7 @@ const COLUMN_SETS = {
     scanColumn("Wet", null, "wet"),
     CST_COLUMN,
     scanColumn("All fluid", "nL", "fluid_nl", 1),
-    scanColumn("Fluid in 1 mm", "nL", "fluid_1mm_nl", 1),
+    scanColumn("Fluid in 1\u00a0mm", "nL", "fluid_1mm_nl", 1),
     ...amountColumns(),
   ],
   "Central 1 mm": [CST_COLUMN, scanColumn("All fluid", "nL", "fluid_1mm_nl", 1), ...classColumns("volume_1mm_nl", "nL", 1)],
@@ -51,7 +51,7 @@ const COLUMN_SETS = {
     scanColumn("Macula", "mm³", "macular_volume_mm3", 2),
   ],
   Quality: [
-    scanColumn("Signal", null, "signal", 2),
+    scanColumn("Signal", null, "signal", 1),
     percentColumn("Not measured", "unmeasured_share"),
     percentColumn("Fluid at the edge", "edge_fluid_share"),
     scanColumn("Doubt", null, "doubt", 2),
@@ -75,8 +75,8 @@ function scanRow(columns, scan) {
   if (scan.classes) return tableRow(columns, scan);
   return element("tr", {},
     element("td", { class: "name", title: scan.image }, scan.name),
-    element("td", { colspan: columns.length - 1 }, badges(scan),
-      element("span", { class: "name muted" }, scan.findings.map(({ text }) => text).join(" "))));
+    element("td", { colspan: columns.length - 1 }, element("div", { class: "message" },
+      badges(scan), element("span", { class: "name muted" }, scan.findings.map(({ text }) => text).join(" ")))));
 }
 
 const scanList = new List(byId("scan-list"), scans, scanRow);

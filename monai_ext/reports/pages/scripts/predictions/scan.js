@@ -76,7 +76,7 @@ function scanFacts(scan) {
     File: scan.image,
     Scan: [scan.device, scan.pattern, `${scan.shape.join(" × ")} voxels of ${spacing} µm`].filter(Boolean).join(", "),
     Grid: isRaster(scan) && `On ${CENTRES[scan.centre]}: A-scan ${scan.centre_ascan.toFixed(0)}, B-scan ${scan.centre_bscan.toFixed(1)}`,
-    Wet: scan.wet_from != null && `With at least ${scan.wet_from} ${isRaster(scan) ? "nL of fluid" : "mm² of fluid in a B-scan"}`,
+    "Wet from": scan.wet_from != null && `${scan.wet_from} ${isRaster(scan) ? "nL of fluid" : "mm² of fluid in a B-scan"}`,
     Quality: COLUMN_SETS.Quality.filter((column) => column.value(scan) != null)
       .map((column) => `${column.title} ${format(column.value(scan), column.digits)}${column.unit ?? ""}`).join(" · "),
     Mask: scan.corrected ? `${scan.mask}, as you corrected it. The lesions are measured from it.` : scan.mask,
@@ -99,7 +99,7 @@ function scanMaps(scan, grid, choose) {
   const heights = grid.heights.map((text) => (text ? unpackMap(text) : nothing));
   const ramp = heightRamp(largestIn(heights));
   const lesions = scan.classes.map((figures, index) => map({
-    caption: [classLabel(figures), grid.heights[index] ? " height" : ": none"],
+    caption: [classLabel(figures), grid.heights[index] ? " height" : ": none seen"],
     values: heights[index], colour: (value) => (value ? ramp.colour(value) : EMPTY_COLOUR), describe,
     key: grid.heights[index] && ramp.key(),
   }));
