@@ -74,6 +74,10 @@ def fovea_error(measured: Measurements, ascan: float, bscan: float) -> float:
     return float(np.hypot(*measured.en_face.place(ascan, bscan)))
 
 
+def is_unmarked(measured: Measurements) -> bool:
+    return not any(finding.reason.startswith("fovea") for finding in measured.findings())
+
+
 def report_real_fovea(predictor: Predictor, dense: dict[Path, Prediction]) -> None:
     print("Fovea, in mm from the bottom of the pit. Each side of a crop lies 0.2 to 3 mm from it")
     rng = np.random.default_rng(0)
@@ -85,9 +89,9 @@ def report_real_fovea(predictor: Predictor, dense: dict[Path, Prediction]) -> No
             bscans = slice(max(0, round(bscan - top / gap)), round(bscan + bottom / gap) + 1)
             measured = predictor.run(cropped(prediction, ascans, bscans).volume).measurements
             errors.append(fovea_error(measured, ascan - ascans.start, bscan - bscans.start))
-            found += measured.centre == "found"
+            found += is_unmarked(measured)
         beside = [slice(0, round(ascan - 0.6 / lateral)), slice(round(ascan + 0.6 / lateral), None)]
-        missed = sum(measure(cropped(prediction, ascans, EVERYTHING)).centre == "scan" for ascans in beside)
+        missed = sum(not is_unmarked(measure(cropped(prediction, ascans, EVERYTHING))) for ascans in beside)
         whole = fovea_error(prediction.measurements, ascan, bscan)
         print(f"  {export.name}: whole {whole:.3f}; crops found {found} of {CROPS}, worst {max(errors):.3f};", end=" ")
         print(f"crops without it marked {missed} of {len(beside)}")
@@ -98,20 +102,20 @@ def report_simulated_fovea(predictor: Predictor) -> list[Pair]:
     print("Fovea in simulated eyes, which lies up to 0.6 mm off the centre either way (synthetic)")
     rng, pairs = np.random.default_rng(0), []
     for disease, count in SIMULATED.items():
-        errors = []
+        errors, is_sure = [], []
         for seed in range(count):
             eye = random_eye(seed, disease, fovea=tuple(rng.uniform(-0.6, 0.6, 2)))
             device = ("source", "target")[seed // 2 % 2]
             scan = scan_eye(eye, device, shape=SHAPE)
             measured = predictor.run(scan.volume).measurements
-            if measured.centre == "found":
-                errors.append(fovea_error(measured, *scan.fovea))
+            errors.append(fovea_error(measured, *scan.fovea))
+            is_sure.append(is_unmarked(measured))
             if seed % 2:
                 again = scan_eye(eye, device, shape=SHAPE, middle=tuple(rng.normal(0, 0.15, 2)), seed=1)
                 pairs.append((measured, predictor.run(again.volume).measurements))
         close = sum(error <= 0.25 for error in errors)
-        print(f"  {disease}: found in {len(errors)} of {count}; of those {close} within 0.25 mm,", end=" ")
-        print(f"median {np.median(errors):.2f}, worst {max(errors):.2f}")
+        print(f"  {disease}: {close} of {count} within 0.25 mm, median {np.median(errors):.2f};", end=" ")
+        print(f"{count - sum(is_sure)} marked for review; worst of the others {np.max(np.array(errors)[is_sure]):.2f}")
     return pairs
 
 
@@ -157,7 +161,7 @@ def report_wet_rasters(dense: dict[Path, Prediction], oedema: list[Prediction]) 
         figures = [prediction.measurements.of_scan() for prediction in predictions]
         volumes = sorted(round(each["fluid_nl"], 1) for each in figures if each["fluid_nl"] is not None)
         print(f"  {title}: {sum(each['wet'] == 'yes' for each in figures)} of {len(figures)} wet; {volumes}")
-    found = sum(prediction.measurements.centre == "found" for prediction in oedema)
+    found = sum(is_unmarked(prediction.measurements) for prediction in oedema)
     print(f"  (the fovea was found in {found} of those {len(oedema)})")
 
 

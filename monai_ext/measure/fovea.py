@@ -25,7 +25,10 @@ ABSENT = 6.4
 """The weighted cues are the log odds of 1 mm2, and this is that of no fovea in the scan. `benchmarks/fovea_weights.py`
 fits them all to simulated eyes."""
 
-MAX_UNCERTAINTY_MM = 0.5
+CERTAIN_MM = 0.5
+"""The largest uncertainty that needs no review."""
+USABLE_MM = 1.0
+"""The largest at which the best guess is still a better place for the grid than the scan's centre."""
 CONFIDENCE = 0.8
 
 _HIDDEN = ABSENT + 2
@@ -34,7 +37,10 @@ _AIMED, _AIM_MM, _FIELD_MM2 = 0.8, 0.4, 36
 """Most scans are aimed at the fovea, to about this distance. In the others it lies anywhere in such a field."""
 _LINE_WIDTH_MM = 0.6
 _PEAK_MM = 0.3
-_EDGE_MM = 0.1
+_INSIDE_MM = 0.05
+"""How far from the ends of the B-scans a fovea must lie. One just beyond them looks like one at the very end."""
+_BESIDE_MM = 0.1
+"""How far it may seem to lie beside the outermost B-scan's slab, since it is placed less finely that way."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Fovea:
         bscan: likewise.
         uncertainty_mm: the radius around it that holds the fovea with a chance of `CONFIDENCE`. It is infinite if the
             whole scan does not.
-        is_outside: it was found, but beyond the scan's edge.
+        is_outside: it was found, but at or beyond the scan's edge.
     """
 
     ascan: float
@@ -56,20 +62,23 @@ class Fovea:
 
     @property
     def is_found(self) -> bool:
-        return self.uncertainty_mm <= MAX_UNCERTAINTY_MM and not self.is_outside
+        return self.uncertainty_mm <= USABLE_MM and not self.is_outside
 
 
 def find_fovea(volume: Volume, cues: Cues) -> Fovea:
     """In a scan that is no raster, it is sought along the B-scan that shows it best."""
     log_odds = np.sum([weight * cues.values[name] for name, weight in CUE_WEIGHTS.items()], axis=0)
     log_odds = np.where(cues.is_hidden, np.maximum(log_odds, _HIDDEN), log_odds)
+    scanned = np.arange(volume.voxels.shape[0])[volume.window[0]]
+    half_width = len(scanned) * volume.spacing.lateral / 2
     if (en_face := EnFace.of(volume)) and cues.y is not None:
         x, y, uncertainty = _locate(log_odds, cues.x, cues.y, STEP_MM**2)
-        beyond = max(en_face.x_edges[0] - x, x - en_face.x_edges[-1], en_face.y_edges[0] - y, y - en_face.y_edges[-1])
-        return Fovea(*en_face.indices(x, y), uncertainty, bool(beyond > _EDGE_MM) and uncertainty <= MAX_UNCERTAINTY_MM)
+        is_along = abs(x) <= half_width - _INSIDE_MM
+        is_across = en_face.y_edges[0] - _BESIDE_MM <= y <= en_face.y_edges[-1] + _BESIDE_MM
+        is_outside = uncertainty <= USABLE_MM and not (is_along and is_across)
+        return Fovea(*en_face.indices(x, y), uncertainty, is_outside)
     bscan = int(log_odds.max(axis=1).argmax())
     x, _, uncertainty = _locate(log_odds[bscan : bscan + 1], cues.x, np.zeros(1), STEP_MM * _LINE_WIDTH_MM)
-    scanned = np.arange(volume.voxels.shape[0])[volume.window[0]]
     ascan = np.clip(scanned.mean() + x / volume.spacing.lateral, scanned[0], scanned[-1])
     return Fovea(float(ascan), bscan, uncertainty)
 

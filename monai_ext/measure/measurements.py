@@ -15,7 +15,7 @@ from monai_ext.measure import etdrs
 from monai_ext.measure.coverage import Coverage
 from monai_ext.measure.en_face import EnFace
 from monai_ext.measure.eyes import Eye
-from monai_ext.measure.fovea import Fovea, find_fovea
+from monai_ext.measure.fovea import CERTAIN_MM, Fovea, find_fovea
 from monai_ext.measure.fovea_cues import Cues, find_cues
 from monai_ext.measure.lesions import VolumeGauge, Volumes, bscan_areas, count_along_depth
 from monai_ext.measure.sides import Sides
@@ -48,11 +48,16 @@ _FULLY_MEASURED = 0.995
 """A nominal 6 mm scan can fall a few um short of the 6 mm circle."""
 
 _FOVEA_UNCERTAIN = Finding(
+    "fovea uncertain", "The circles and sectors lie on a guess of the fovea. If that is wrong, state its place."
+)
+_NO_FOVEA = Finding(
     "fovea uncertain",
     "No place is clearly the fovea, which may lie outside the scan. The circles and sectors lie on the scan's centre. "
     "If the scan shows the fovea, state its place.",
 )
-_FOVEA_OUTSIDE = Finding("fovea outside", "The fovea lies beyond the scan's edge, so circles and sectors are empty.")
+_FOVEA_OUTSIDE = Finding(
+    "fovea outside", "The fovea is at or beyond the scan's edge, so circles and sectors are empty."
+)
 _WITHHELD = Finding("figures withheld", "Part of the retina is unmeasured, so the figures that depend on it are empty.")
 
 
@@ -136,6 +141,8 @@ class Measurements:
         if self._misses_fovea:
             findings.append(_FOVEA_OUTSIDE)
         elif self.en_face and self.fovea and not self.fovea.is_found:
+            findings.append(_NO_FOVEA)
+        elif self.en_face and self.fovea and self.fovea.uncertainty_mm > CERTAIN_MM:
             findings.append(_FOVEA_UNCERTAIN)
         headline = ("volume_nl", "volume_1mm_nl") if self.en_face else ("max_area_mm2",)
         if any(figures.get(column, 0) is None for figures in self._class_figures for column in headline):
@@ -171,6 +178,7 @@ class Measurements:
             "bscans": self.areas.shape[1],
             "laterality": self.sides.laterality,
             "first_bscan": self.sides.first_bscan,
+            "device": self.volume.device,
             "turned": self.volume.turned,
             **self._fovea_figures(),
         }

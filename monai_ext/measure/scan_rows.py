@@ -57,6 +57,9 @@ def read_scan_rows(
         where, image = f"{path}, line {line}", Path(cells[known["image"]].replace("\\", "/"))
         from_table = Path(os.path.realpath(path.parent / image.parent)) / image.name
         candidates = [from_table] if from_table in every_scan else by_ending.get(_comparable(image), [])
+        if not candidates and from_table.parent in every_scan and from_table.exists():
+            # A file of a scan that is a folder, such as the XML of an export.
+            candidates = [from_table.parent]
         if len(candidates) > 1:
             problems.append(f"{where}: {image} fits {len(candidates)} scans. Put its folder before the name.")
         rows.append(

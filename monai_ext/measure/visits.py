@@ -3,6 +3,7 @@
 import datetime
 import logging
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -174,7 +175,8 @@ def _by_eye(visits: Iterable[Visit]) -> list[list[Visit]]:
     spellings: dict[str, str] = {}
     eyes = defaultdict(list)
     for visit in visits:
-        subject = spellings.setdefault(" ".join(visit.subject.casefold().split()), visit.subject)
+        words = unicodedata.normalize("NFKC", visit.subject).replace("\0", "").casefold().split()
+        subject = spellings.setdefault(" ".join(words), visit.subject)
         eyes[subject, visit.laterality].append(replace(visit, subject=subject))
     return [eyes[eye] for eye in sorted(eyes, key=lambda eye: (_naturally(eye[0]), eye))]
 

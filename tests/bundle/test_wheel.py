@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
+from monai_ext.simulation.treatment import write_study
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -20,6 +22,7 @@ def test_the_wheel_holds_all_that_the_demo_needs(tiny_list, quick, tmp_path):
         archive.extractall(tmp_path / "site")
     (tmp_path / "demo").mkdir()
     (tmp_path / "demo/phantom").symlink_to(tiny_list.parent)
+    write_study(tmp_path / "demo/visits", subjects=1, shape=(96, 128, 3))
     code = "import sys, monai_ext.cli as cli, monai_ext.locations as at; print(at.BUNDLE); sys.exit(cli.main())"
     command = [sys.executable, "-c", code, "demo", *(f"--{key}={value}" for key, value in quick.items())]
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

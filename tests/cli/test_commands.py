@@ -8,6 +8,7 @@ import pytest
 
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
+from monai_ext.simulation.treatment import write_study
 
 
 def run(*arguments):
@@ -94,8 +95,12 @@ def test_from_folders_to_a_model_without_writing_json(tiny_list, quick, tmp_path
 
 def test_the_demo_names_its_pages(tiny_list, quick, tmp_path, capsys):
     shutil.copytree(tiny_list.parent, tmp_path / "phantom")
+    write_study(tmp_path / "visits", subjects=1, shape=(192, 200, 9))
     assert run("demo", "--output_dir", tmp_path, *options(quick)) == 0
     printed = capsys.readouterr().err
-    for page in (tmp_path / "evaluation/report.html", tmp_path / "predictions/report.html"):
+    for page in (tmp_path / folder / "report.html" for folder in ("evaluation", "predictions", "visits/results")):
         assert page.exists()
         assert str(page) in printed
+    with (tmp_path / "visits/results/changes.csv").open() as table:
+        changes = [float(row["change_nl"]) for row in csv.DictReader(table) if row["class"] == "IRF"]
+    assert 0 == changes[0] > changes[1] > changes[2]

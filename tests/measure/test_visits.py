@@ -126,3 +126,10 @@ def test_the_table_gives_the_sides_and_an_option_cannot_contradict_it(read):
     assert find_eyes(SCANS, None, "inferior", eyes)[SCANS[2]] == Eye(None, "OS", "inferior")
     with pytest.raises(UserError, match=r"c\.nii\.gz: --laterality gives another laterality"):
         find_eyes(SCANS, None, "OD", eyes)
+
+
+def test_a_scan_that_is_a_folder_may_be_named_by_one_of_its_files(tmp_path):
+    (tmp_path / "export").mkdir()
+    (tmp_path / "export/5EF0.xml").touch()
+    (tmp_path / "visits.csv").write_text("image,subject,laterality,visit\nexport/5EF0.xml,P1,OD,w0")
+    assert list(read_visits(tmp_path / "visits.csv", [tmp_path / "export"]).by_scan) == [tmp_path / "export"]

@@ -13,9 +13,11 @@ from pydicom.uid import generate_uid
 
 from monai_ext.anatomy.surfaces import Surfaces
 from monai_ext.classes import Classes
+from monai_ext.engines import Prediction
 from monai_ext.errors import UserError
 from monai_ext.io import read_label, read_volume
 from monai_ext.io.orientation import to_volume_order
+from monai_ext.reports.handover.dicom import write_segmentation
 from monai_ext.reports.predictions import PredictionFolder
 from tests.io import writers
 from tests.reports.results import MODEL, measured
@@ -37,6 +39,12 @@ def predict(scan, also, upside_down=False, model=MODEL):
         folder.add(measured(volume, to_volume_order(TRUTH, grid), CLASSES, surfaces=surfaces))
     assert folder.finish() == []
     return out, volume
+
+
+def validation_errors(path):
+    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True, check=False).stderr.splitlines()
+    assert "Segmentation" in report
+    return [line for line in report if line.startswith("Error")]
 
 
 @pytest.fixture
@@ -79,7 +87,7 @@ def test_an_unknown_format_is_refused_and_a_scan_that_is_no_dicom_is_noted(scan)
     with pytest.raises(UserError, match="jpeg is no format of masks"):
         predict(scan, "png,jpeg")
     out, _ = predict(scan, "dicom")
-    assert "Only a single DICOM file" in (out / "volumes.csv").read_text(encoding="utf-8")
+    assert "The scan is not DICOM" in (out / "volumes.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -112,9 +120,27 @@ def test_a_dicom_segmentation_refers_to_the_scans_frames_and_is_valid(tmp_path, 
     assert segmentation.get("FrameOfReferenceUID") == (source.FrameOfReferenceUID if is_placed else None)
     assert ("PlanePositionSequence" in frame) == is_placed
 
-    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True, check=False).stderr.splitlines()
-    assert "Segmentation" in report
-    assert not [line for line in report if line.startswith("Error")]
+    assert validation_errors(path) == []
+
+
+def test_a_segmentation_of_a_series_refers_to_each_bscans_own_file(tmp_path):
+    scan = writers.dicom_frames(tmp_path / "eye", VOXELS, StudyInstanceUID=generate_uid(), FrameOfReferenceUID="1.2.9")
+    path = predict(scan, "dicom")[0] / "eye_seg.dcm"
+    files = {file.SOPInstanceUID: file for file in map(pydicom.dcmread, scan.iterdir())}
+    segmentation = pydicom.dcmread(path)
+    for pixels, frame in zip(segmentation.pixel_array, segmentation.PerFrameFunctionalGroupsSequence, strict=True):
+        source = files[frame.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID]
+        number = frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber
+        np.testing.assert_array_equal(pixels, source.pixel_array == 253 + number)
+    assert validation_errors(path) == []
+
+
+def test_a_single_dry_bscan_has_a_valid_segmentation(tmp_path):
+    identity = {"StudyInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()}
+    volume = read_volume(writers.dicom(tmp_path / "eye.dcm", VOXELS[:, :, :1], **identity))
+    write_segmentation(Prediction(volume, CLASSES, np.zeros_like(volume.voxels)), "one", tmp_path / "seg.dcm")
+    assert not pydicom.dcmread(tmp_path / "seg.dcm").pixel_array.any()
+    assert validation_errors(tmp_path / "seg.dcm") == []
 
 
 def test_a_dicom_scan_without_identifiers_keeps_its_figures_and_says_why_it_has_no_segmentation(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
 from monai_ext.findings import Finding
+from monai_ext.io import scan_files
 from monai_ext.io.formats.dicom import is_dicom
 from monai_ext.reports.handover.png import png_paths, write_pngs
 from monai_ext.reports.handover.slicer import write_seg_nrrd
@@ -39,9 +40,9 @@ def save_extras(prediction: Prediction, record: Record, folder: Path, name: str,
     paths = {kind: path for kind, path in paths.items() if kind in (*also, *earlier)}
     if prediction.surfaces:
         paths["surfaces"] = folder / f"{name}_surfaces.npz"
-    if "dicom" in paths and not (volume.path.is_file() and is_dicom(volume.path)):
+    if "dicom" in paths and not any(map(is_dicom, scan_files(volume.path)[:1])):
         del paths["dicom"]
-        record = record | {"notes": [*record["notes"], "Only a single DICOM file gets a DICOM Segmentation."]}
+        record = record | {"notes": [*record["notes"], "The scan is not DICOM, so it has no DICOM Segmentation."]}
     files = [file for kind, path in paths.items() for file in files_of.get(kind, [path])]
 
     with locked(folder), keeping_changes(files, ledger):
