@@ -92,7 +92,7 @@ class Predictor:
         """
         try:
             volume = self.read(scan, join_spacing(spacing, field_mm, override_header), orientation)
-            stated = None if fovea is None else ",".join(map(str, fovea))
+            stated = None if fovea is None else ",".join(map(str, np.ravel(fovea)))
             [eye] = find_eyes([volume.path.absolute()], stated, laterality).values()
             prediction = self.run(volume, eye=eye)
         except UserError as error:
