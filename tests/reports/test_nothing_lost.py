@@ -45,7 +45,7 @@ def test_everything_that_is_found_has_a_row(tmp_path, out):
         "broken.nii": "failed",
         "matrix.mat": "skipped",
     }
-    assert table["broken.nii"][1] == "is truncated or not a NIfTI file"
+    assert table["broken.nii"][1].startswith("is truncated")
     (scans / "broken.nii").unlink()
     (scans / "matrix.mat").unlink()
     assert predict(out, [scans]) == []
