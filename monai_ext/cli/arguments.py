@@ -159,6 +159,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--recipe", type=recipe, default=DEFAULT_RECIPE, metavar="NAME", help="for rounds of training")
     sub.add_argument("--studies", type=Path, required=True, metavar="DIR", help="a folder of scans; labels go in it")
     sub.add_argument("--output_dir", type=Path, metavar="OUT", help="for rounds of training; default: DIR/runs")
+    sub.add_argument("--subject_pattern", metavar="REGEX", help="finds the patient in a path; default: the folder")
     sub.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
     sub.add_argument("--host", default="127.0.0.1", help="the address to listen on; default: this machine only")
     sub.add_argument("--allow_host", nargs="+", default=[], metavar="NAME", help="further names that clients may use")

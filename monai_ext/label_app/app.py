@@ -8,8 +8,8 @@ from monailabel.interfaces.app import MONAILabelApp
 from monailabel.tasks.activelearning.random import Random
 
 from monai_ext import __version__
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.label_app.compat import OneAtATime
-from monai_ext.label_app.fields import GivenSpacing
 from monai_ext.label_app.infer import Segment
 from monai_ext.label_app.labels import ORIGINAL, UNGRADED
 from monai_ext.label_app.least_sure import LeastSure
@@ -34,7 +34,7 @@ class FluidApp(MONAILabelApp):
         served: ServedModel,
         studies: Path,
         scratch: Path,
-        spacing: GivenSpacing = None,
+        spacing: GivenSpacing | None = None,
         subject_pattern: str | None = None,
     ) -> None:
         self.served, self.scratch, self.spacing = served, scratch, spacing

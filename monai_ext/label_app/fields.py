@@ -1,12 +1,10 @@
 """The fields that a request may hold. Any other is refused, and none is a path or free text for a config."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Text = Annotated[str, Field(max_length=200)]
-GivenSpacing = Any
-"""What the user has said of the scans' spacing, as `read_volume` takes it."""
 
 
 class Fields(BaseModel):

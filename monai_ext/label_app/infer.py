@@ -9,8 +9,8 @@ from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 
 from monai_ext.classes import Classes
 from monai_ext.errors import UserError
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.io import write_mask
-from monai_ext.label_app.fields import GivenSpacing
 from monai_ext.label_app.served_model import ServedModel
 from monai_ext.label_app.uploads import calling
 from monai_ext.reports.summary import summary_of
@@ -27,7 +27,7 @@ class Segment(InferTask):
     of `predict`.
     """
 
-    def __init__(self, served: ServedModel, scratch: Path, spacing: GivenSpacing = None) -> None:
+    def __init__(self, served: ServedModel, scratch: Path, spacing: GivenSpacing | None = None) -> None:
         names = label_names(served.predictor.model.classes)
         super().__init__(InferType.SEGMENTATION, names, dimension=3, description="Retinal fluid in OCT")
         self.served, self.scratch, self.spacing = served, scratch, spacing

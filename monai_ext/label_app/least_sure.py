@@ -40,7 +40,7 @@ class LeastSure(Strategy):
     def __call__(self, request: dict[str, Any], datastore: Studies) -> dict[str, Any] | None:
         predictor = self.served.predictor
         doubts, unreadable = {}, []
-        for image_id, entry in datastore.contents()[1].items():
+        for image_id, entry in datastore.entries().items():
             try:
                 if not entry.label:
                     doubts[image_id] = self.served.in_turn(self._doubt, predictor, entry, datastore.stamp(image_id))

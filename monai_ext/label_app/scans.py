@@ -10,10 +10,10 @@ import numpy as np
 
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.io import LeftOut, discover, read_volume, scan_files, scan_stem
 from monai_ext.io.formats import format_suffix, nifti
 from monai_ext.io.orientation import to_file_order
-from monai_ext.label_app.fields import GivenSpacing
 from monai_ext.volume import Volume
 
 OPENED_BY_SLICER = (".nii.gz", ".nii", ".nrrd", ".mha")
@@ -49,8 +49,8 @@ class ScanFolder:
         scratch: a folder for the NIfTI copies of scans in other formats.
     """
 
-    def __init__(self, root: Path, own: Collection[Path], scratch: Path, spacing: GivenSpacing = None) -> None:
-        self.root, self.spacing = root, spacing
+    def __init__(self, root: Path, own: Collection[Path], scratch: Path, spacing: GivenSpacing | None = None) -> None:
+        self.root, self.spacing = root, tuple(spacing) if spacing else None
         self._own, self._scratch = set(own) - {root}, scratch
         self._files: dict[Path, int] | None = None
         self._copied: dict[str, object] = {}

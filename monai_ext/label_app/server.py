@@ -13,9 +13,9 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from monai_ext.errors import UserError
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.label_app.app import FluidApp
 from monai_ext.label_app.compat import register
-from monai_ext.label_app.fields import GivenSpacing
 from monai_ext.label_app.routes import build_api
 from monai_ext.label_app.served_model import ServedModel
 from monai_ext.locations import DEFAULT_RECIPE
@@ -29,7 +29,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     allow_host: Sequence[str] = (),
-    spacing: GivenSpacing = None,
+    spacing: GivenSpacing | None = None,
     subject_pattern: str | None = None,
     device: str = "auto",
     precision: str = "auto",

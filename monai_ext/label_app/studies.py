@@ -1,6 +1,7 @@
 """The studies folder, as MONAI Label's routes use it."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from monailabel.utils.sessions import Sessions
 
 from monai_ext.classes import Classes
 from monai_ext.data.entries import DataList, Entry
+from monai_ext.data.subjects import subjects_of
 from monai_ext.errors import UserError
 from monai_ext.files import atomic_path, write_text
+from monai_ext.given_spacing import GivenSpacing
 from monai_ext.io import LeftOut, read_volume
 from monai_ext.io.formats import format_suffix
 from monai_ext.label_app import uploads
-from monai_ext.label_app.fields import GivenSpacing, LabelFields
+from monai_ext.label_app.fields import LabelFields
 from monai_ext.label_app.labels import FINAL, ORIGINAL, LabelFolder, only_label
 from monai_ext.label_app.scans import INDEX, ScanFolder, are_same, as_file_name
 
@@ -38,7 +41,7 @@ class Studies(LocalDatastore):
         scratch: Path,
         *,
         rounds: Path | None = None,
-        spacing: GivenSpacing = None,
+        spacing: GivenSpacing | None = None,
         subject_pattern: str | None = None,
     ) -> None:
         self._labels = LabelFolder(folder / "labels", classes)
@@ -74,18 +77,28 @@ class Studies(LocalDatastore):
         return self._scans.stamp(image_id)
 
     def left_out(self) -> list[LeftOut]:
-        return self._scans.left_out
+        """The files that are neither a scan nor the label of one."""
+        labels = self._labels.by_id(FINAL)
+        strays = [file for image_id in labels.keys() - self._scans.by_id.keys() for file in labels[image_id]]
+        return self._scans.left_out + [LeftOut(file, "No scan has this label's name.") for file in sorted(strays)]
 
-    def contents(self) -> tuple[DataList, dict[str, Entry]]:
-        """A data list with the classes alone, and each scan's entry by its id."""
+    def entries(self) -> dict[str, Entry]:
+        """Each scan's entry by its id. Labelled scans are the source, and all others the target."""
         self.refresh()
-        scans = {image_id: self.scan(image_id) for image_id in sorted(self._scans.by_id)}
         labels = self._labels.by_id(FINAL)
         entries = {}
-        for image_id, scan in scans.items():
+        for image_id in sorted(self._scans.by_id):
             label = only_label(labels.get(image_id, []))
             domain = "source" if label else "target"
-            entries[image_id] = Entry(scan, label, subject=image_id, domain=domain, spacing=self._scans.spacing)
+            entries[image_id] = Entry(self.scan(image_id), label, domain=domain, spacing=self._scans.spacing)
+        return entries
+
+    def contents(self) -> tuple[DataList, dict[str, Entry]]:
+        """A data list with the classes alone, and the `entries` with their patients as subjects."""
+        entries = self.entries()
+        patients = subjects_of([entry.image for entry in entries.values()], self._scans.root, self._subject_pattern)
+        for image_id, entry in entries.items():
+            entries[image_id] = replace(entry, subject=patients.get(entry.image, image_id))
         return self._labels.listed, entries
 
     def get_image_uri(self, image_id: str) -> str:
@@ -158,7 +171,7 @@ def _indexed(image_id: str, suffix: str, earlier: DataModel | None) -> DataModel
 class ScanSessions(Sessions):
     """Scans that a client lends for an hour, to have them segmented."""
 
-    def __init__(self, folder: Path, spacing: GivenSpacing = None) -> None:
+    def __init__(self, folder: Path, spacing: GivenSpacing | None = None) -> None:
         super().__init__(str(folder))
         self._spacing = spacing
 

@@ -1,5 +1,6 @@
 """Training on the studies folder, one round at a time."""
 
+import sys
 import threading
 from itertools import count
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from fastapi import HTTPException
 from monailabel.interfaces.tasks.train import TrainTask
 
+from monai_ext.data.subjects import describe_subjects
 from monai_ext.label_app.fields import TrainFields
 from monai_ext.label_app.rounds import Round
 from monai_ext.label_app.served_model import ServedModel
@@ -44,6 +46,7 @@ class Adapt(TrainTask):
                 raise HTTPException(429, "Training is running already. Wait for it, or stop it.")
             folder = self.served.folder
             datalist = split_studies(*datastore.contents(), folder / "split.json")
+            print(describe_subjects(datalist.training + datalist.validation, datalist.path), file=sys.stderr)
             names = (f"round_{number:03}" for number in count(1))
             name = next(name for name in names if not any(folder.glob(f"{name}*")))
             self.rounds.append(Round(self.served, folder / name, datalist, fields))

@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import subprocess
+import sys
+from itertools import product
 
 import nibabel
 import numpy as np
@@ -9,6 +12,7 @@ import pytest
 import SimpleITK
 
 from monai_ext.classes import IGNORE, Classes
+from monai_ext.cli import main
 from monai_ext.data.cases import read_case, read_classes
 from monai_ext.errors import UserError
 from monai_ext.io import read_volume, write_mask
@@ -16,6 +20,7 @@ from monai_ext.label_app.infer import Segment
 from monai_ext.label_app.served_model import ServedModel
 from monai_ext.label_app.split import split_studies
 from monai_ext.label_app.studies import Studies
+from monai_ext.label_app.train import Adapt
 from monai_ext.runs.model import Model
 from tests.io import writers
 from tests.label_app.servers import fill_studies, save_like, voxels
@@ -120,6 +125,44 @@ def test_a_scan_never_changes_sides_and_both_sides_get_fluid(trained_run, entrie
         validation |= {entry.subject for entry in listed.validation}
     assert "eye01" in training
     assert (len(training), len(validation), training & validation) == (6, 1, set())
+
+
+@pytest.mark.parametrize(("name", "pattern"), [("{}/visit{}", None), ("site-{}-{}", "site-([a-z]+)")])
+def test_a_patient_is_on_one_side_with_all_their_scans(entries, tmp_path, name, pattern):
+    root, record, entry = tmp_path / "clinic", tmp_path / "split.json", entries["eye01"]
+    (root / "labels/final").mkdir(parents=True)
+    ids = {}
+    for patient, visit in product(["ann", "bob", "cem"], range(3)):
+        scan = root / f"{name.format(patient, visit)}.nii.gz"
+        scan.parent.mkdir(exist_ok=True)
+        shutil.copy(entry.image, scan)
+        ids[patient, visit] = name.format(patient, visit).replace("/", "_")
+        if visit < 2:
+            shutil.copy(entry.label, root / f"labels/final/{ids[patient, visit]}.nii.gz")
+    # Release 0.1 chose a side for each scan.
+    record.write_text(json.dumps({ids["ann", 0]: "validation", ids["ann", 1]: "training"}))
+
+    listed = split_studies(*Studies(root, Model().classes, tmp_path, subject_pattern=pattern).contents(), record)
+    [held_out] = {entry.subject for entry in listed.validation}
+    assert (held_out != "ann", len(listed.validation), len(listed.training)) == (True, 2, 4)
+    others = {"ann", "bob", "cem"} - {held_out}
+    assert {entry.subject for entry in listed.training} == {entry.subject for entry in listed.unlabeled} == others
+
+
+def test_without_a_model_a_round_starts_from_the_starter(entries, tmp_path, monkeypatch):
+    served = ServedModel(None, tmp_path / "runs")
+    studies = Studies(tmp_path / "studies", served.predictor.model.classes, tmp_path)
+    for name in ("eye01", "eye02"):
+        studies.save_label(name, str(entries[name].label), "final", {})
+    commands = []
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **_: commands.append(command) or sys.exit())
+    with pytest.raises(SystemExit):
+        Adapt(served)({"max_epochs": 1, "epoch_length": 1}, studies)
+    monkeypatch.undo()
+    # The round's own command, in this process, which saves starting another.
+    assert main([*commands[0][commands[0].index("train") :], "--mlflow=False"]) == 0
+    trained = Model(tmp_path / "runs/round_001")
+    assert (trained.record["settings"]["init_from"], trained.outputs) == (Model().id, Model().outputs)
 
 
 @pytest.mark.parametrize("folder", ["studies", "studies/labels/final"])

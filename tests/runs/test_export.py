@@ -55,16 +55,15 @@ def scan(tiny_list):
     return load_datalist(tiny_list).training[0].image
 
 
-@pytest.fixture(scope="module", params=["batch", "group"])
-def exported(request, trained_run, tmp_path_factory):
-    """A run folder after `segclr-oct export`, for both kinds of norm that the recipes use."""
+@pytest.fixture(scope="module")
+def exported(trained_run, tmp_path_factory):
+    """A run folder with group norm after `segclr-oct export`. The manual's test exports one with batch norm."""
     run = shutil.copytree(trained_run, tmp_path_factory.mktemp("exported") / "run")
-    if request.param == "group":
-        description = Model(run).description
-        description["network"] |= {"norm": ["group", {"num_groups": 4}], "channels": [8, 8]}
-        (run / "configs/model.json").write_text(json.dumps(description))
-        torch.manual_seed(0)
-        torch.save(Model(run).network().state_dict(), run / "models/model.pt")
+    description = Model(run).description
+    description["network"] |= {"norm": ["group", {"num_groups": 4}], "channels": [8, 8]}
+    (run / "configs/model.json").write_text(json.dumps(description))
+    torch.manual_seed(0)
+    torch.save(Model(run).network().state_dict(), run / "models/model.pt")
     assert main(["export", "--model", str(run)]) == 0
     return run
 
