@@ -1,1 +1,1 @@
-"""Finding, checking and running the bundle's configs, and the run folder that training writes."""
+"""Finding, stacking and checking the configs. `model` and `pyfunc` are names that stored runs and models use."""

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from monai_ext.bundle.inputs import labelled_entries
+from monai_ext.components.inputs import labelled_entries
 from monai_ext.data.datalist import Entry, load_datalist
 from monai_ext.errors import UserError
 from monai_ext.io import scan_files

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.training import training_data
 from monai_ext.bundle.workflow import merged_config
+from monai_ext.components.training import training_data
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from monai_ext.bundle import launch
-from monai_ext.bundle.start import Start, architecture_of
 from monai_ext.classes import LESIONS, OUTSIDE, Classes
+from monai_ext.components.start import Start, architecture_of
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
 from monai_ext.networks import UNet
@@ -102,7 +102,7 @@ def test_the_starter_recipe_needs_no_scans_and_describes_the_shipped_model(tmp_p
 
 
 def test_a_run_that_ends_blind_is_no_success(tiny_list, quick, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("monai_ext.bundle.run_folder.TRIAL_STEPS", 0)
+    monkeypatch.setattr("monai_ext.components.run_folder.TRIAL_STEPS", 0)
     with pytest.raises(UserError, match=r"does not find .*SHRM, even in the scans"):
         launch.train(tiny_list, tmp_path, **quick | {"allow_blind": False, "learning_rate": 1e-9})
     assert "Saved" not in capsys.readouterr().err

@@ -1,6 +1,6 @@
 """Predictions without a network, for the tests of what is made from them."""
 
-from monai_ext.bundle.steps import MeasurePrediction
+from monai_ext.components.steps import MeasurePrediction
 from monai_ext.engines import Prediction
 
 MODEL = {"name": "blocks", "id": "one", "trained_on": "Nothing."}

@@ -21,7 +21,7 @@ from monai_ext.errors import Interrupted, UserError
 # Children are forked from a server that has imported everything once, and has a hash seed of its own.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["monai_ext.bundle.launch", "monai_ext.bundle.run_folder", "matplotlib.figure", "torch._dynamo", "pytest"]
+    ["monai_ext.bundle.launch", "monai_ext.components.run_folder", "matplotlib.figure", "torch._dynamo", "pytest"]
 )
 PATIENCE_SECONDS = 300
 

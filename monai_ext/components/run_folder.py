@@ -9,8 +9,8 @@ from typing import Any
 
 from monai.bundle import ConfigWorkflow
 
-from monai_ext.bundle.start import Start
 from monai_ext.bundle.workflow import merged_config
+from monai_ext.components.start import Start
 from monai_ext.config_text import flatten
 from monai_ext.data.cache import SliceCache
 from monai_ext.engines import BandValidator, SemiSupervisedTrainer

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from monai_ext.bundle.inputs import input_paths
 from monai_ext.classes import Classes
+from monai_ext.components.inputs import input_paths
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.splits import for_training
 from monai_ext.errors import UserError
