@@ -115,7 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = add(commands.adapt, "--output_dir", settings=True)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
-    add_spacing(sub, table=True)
+    add_spacing(sub)
     sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
 
     sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
@@ -135,7 +135,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add(commands.predict, "--model", "--output_dir", settings=True)
     add_trust(sub)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
-    add_spacing(sub)
+    add_spacing(sub, table=True)
     sub.add_argument("--orientation", choices=ORIENTATIONS, help="how the files store the retina; default: it is seen")
     sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: it is found")
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")

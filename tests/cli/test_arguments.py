@@ -54,3 +54,15 @@ def test_an_unknown_recipe_lists_the_known_ones(capsys):
 def test_parsing_loads_nothing_heavy():
     code = f"import sys, monai_ext.cli as c; c.parse({TRAIN}); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("predict scans --output_dir out --spacing sizes.csv", "sizes.csv"),
+        ("predict scans --output_dir out --field_mm 6,2,6", "[6.0, 2.0, 6.0, 'field']"),
+        ("serve --studies scans --spacing 0.01,0.002 --override_header", "[0.01, 0.002, 'override']"),
+    ],
+)
+def test_the_options_for_a_scans_size_become_one_spacing(words, expected):
+    assert str(parse(words.split())[1]["spacing"]) == expected
