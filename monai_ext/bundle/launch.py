@@ -22,8 +22,11 @@ def train(datalist: Path | None, output_dir: Path, recipe: str = DEFAULT_RECIPE,
     """Train into a run folder, or continue the run in it. The recipes `starter` and `adapt` need no data list."""
     output_dir = Path(output_dir)
     overlays = [*recipe_files(recipe), *([CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else [])]
-    if migration.began_in_format_1(output_dir):
-        overlays = [_stored_config(output_dir, overlays, settings)]
+    if migration.began_in_format_1(output_dir) and migration.has_work_left(output_dir):
+        overlays = [stored_recipe(output_dir, overlays, settings)]
+        if os.environ.get("RANK", "0") == "0":
+            migration.upgrade(output_dir)
+            print(f"{output_dir} was begun by release 0.1, so its stored settings are the recipe.", file=sys.stderr)
         settings = {"allow_blind": True} | settings  # such a run could not fail for that when it began
     paths = {"datalist": datalist and Path(datalist), "output_dir": output_dir}
     run_configs([CONFIGS / "train.json", *overlays], paths | settings)
@@ -78,8 +81,8 @@ def _in_todays_format(file: Path, scratch: Path) -> Path:
     return scratch
 
 
-def _stored_config(run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]) -> Path:
-    """The config with which a run of release 0.1 continues, since the recipes of the same names have changed.
+def stored_recipe(run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]) -> Path:
+    """The config of a run of release 0.1, which stands for `overlays`, since recipes have changed under their names.
 
     The folder may be somebody else's, so its config may hold no code but ours and what this command names.
     """
@@ -89,9 +92,6 @@ def _stored_config(run: Path, overlays: Sequence[Path], settings: Mapping[str, A
     trusted = [settings, *map(_read_config, [*ours, *overlays])]
     if code := unknown_code(migration.upgrade_config(config) if migration.is_format_1(config) else config, trusted):
         raise UserError(f"{stored}: would run {code[0]!r}. If you trust that, add --recipe {stored}.")
-    if os.environ.get("RANK", "0") == "0":
-        migration.upgrade(run)
-        print(f"{run} was begun by segclr-oct 0.1, so its stored settings stand for the recipe.", file=sys.stderr)
     return stored
 
 

@@ -27,7 +27,7 @@ def split_studies(listed: DataList, entries: Mapping[str, Entry], record: Path) 
     recorded = read_json(record) if record.exists() else {}
     labelled = {image_id: entry for image_id, entry in entries.items() if entry.label}
     patients = {entry.subject for entry in labelled.values()}
-    sides = {}
+    sides: dict[str, str] = {}
     for side in (VALIDATION, TRAINING):
         sides |= {entry.subject: side for image_id, entry in entries.items() if recorded.get(image_id) == side}
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from monai_ext.data.cache import SliceCache
+from monai_ext.runs.seen import format_1_fingerprints
 
 LISTED_CHANGES = 5
 
@@ -36,6 +37,14 @@ def changed_data(record: Mapping[str, Any], cache: SliceCache) -> list[str]:
         if record["data"].get(name) == now["data"][name]:
             continue
         old, new = record.get("scans", {}).get(name, []), now["scans"][name]
+        if "upgraded_from" in record and len(old) == len(new):
+            # Release 0.1 took its digests before a scan was put right, as by painting over its lettering.
+            new = [
+                then if then == digest or then in format_1_fingerprints(scan.entry, cache.datalist) else digest
+                for scan, then, digest in zip(scans, old, new, strict=True)
+            ]
+            if new == old:
+                continue
         if unknown := set(new) - set(old):
             paths = [scan.entry.image for scan, digest in zip(scans, new, strict=True) if digest in unknown]
             changes += [f"{path} in {name} is new, or its voxels, label, spacing or domain changed" for path in paths]

@@ -30,9 +30,17 @@ def is_format_1(config: Mapping[str, Any]) -> bool:
 
 
 def began_in_format_1(root: Path) -> bool:
-    """Whether `root` holds a run of release 0.1 that has work left, whether it was upgraded meanwhile or not."""
+    """Whether `root` holds a run of release 0.1, upgraded or not."""
     record = read_record(root) if root.is_dir() else {}
-    return 1 in (record.get("format_version"), record.get("upgraded_from")) and _can_continue(root, record)
+    return 1 in (record.get("format_version"), record.get("upgraded_from"))
+
+
+def has_work_left(root: Path) -> bool:
+    """Whether training in `root` would continue its run."""
+    record = read_record(root)
+    if record.get("status") == "finished":
+        return (root / CHECKPOINT).exists()  # MLflow lacks its end
+    return not is_reusable(root, record)
 
 
 def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,12 +94,6 @@ def _rename_weights(root: Path) -> dict[str, str]:
     return {Model(root).id: earlier_id}
 
 
-def _can_continue(root: Path, record: Record) -> bool:
-    if record.get("status") == "finished":
-        return (root / CHECKPOINT).exists()  # MLflow lacks its end
-    return not is_reusable(root, record)
-
-
 def _start_id(root: Path, record: Record) -> str | None:
     """Format 1 named the run that it started from by its path."""
     if (start := record["settings"].get("init_from")) is None:
@@ -99,7 +101,7 @@ def _start_id(root: Path, record: Record) -> str | None:
     try:
         return Model(start).id
     except UserError as error:
-        if _can_continue(root, record):
+        if has_work_left(root):
             raise UserError(f"{root}: started from {start}, which is needed there once more. {error}") from error
         return "unknown"
 

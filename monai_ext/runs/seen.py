@@ -3,13 +3,17 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from monai_ext.classes import LESIONS
 from monai_ext.data.cache import CachedScan
+from monai_ext.data.cases import read_classes
 from monai_ext.data.checks import summarise
+from monai_ext.data.entries import DataList, Entry
+from monai_ext.io import read_volume
 from monai_ext.volume import Volume
 
 DIGITS = 12
@@ -39,7 +43,21 @@ def section_that_held(
     voxels = summarise(volume, None, LESIONS).digest
     digests = {voxels[:DIGITS]}
     if "voxels" not in record:
-        labels = None, hashlib.sha256(np.ascontiguousarray(label.T).data).hexdigest()
-        guesses = ([voxels, volume.spacing, guess, domain] for guess in labels for domain in domains)
-        digests = {hashlib.sha256(json.dumps(guess).encode()).hexdigest()[:DIGITS] for guess in guesses}
+        digests = {_fingerprint(voxels, volume, guess, domain) for guess in (None, label) for domain in domains}
     return next((section for section, held in recorded.items() if not digests.isdisjoint(held)), None)
+
+
+def format_1_fingerprints(entry: Entry, datalist: DataList) -> set[str]:
+    """What release 0.1 may have recorded of a scan: it changed no grey value, but turned the scan by another rule."""
+    volume = read_volume(entry.image, entry.spacing)
+    label = entry.label and read_classes(entry.label, volume, datalist)
+    fingerprints = set()
+    for rows in (np.s_[:, :], np.s_[:, ::-1]):
+        voxels = summarise(replace(volume, voxels=volume.voxels[rows]), None, LESIONS).digest
+        fingerprints.add(_fingerprint(voxels, volume, None if label is None else label[rows], entry.domain))
+    return fingerprints
+
+
+def _fingerprint(voxels: str, volume: Volume, label: np.ndarray | None, domain: str) -> str:
+    labelled = None if label is None else hashlib.sha256(np.ascontiguousarray(label.T).data).hexdigest()
+    return hashlib.sha256(json.dumps([voxels, volume.spacing, labelled, domain]).encode()).hexdigest()[:DIGITS]

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from monai_ext.errors import UserError, raise_all
 from monai_ext.files import write_text
 from monai_ext.runs.changes import changed_settings, listed
+from monai_ext.runs.migration import TRAINING, began_in_format_1, is_format_1
 from monai_ext.runs.model import RECORD, WEIGHTS, read_json
 from monai_ext.study.data import StudyData
 from monai_ext.study.plan import Run
@@ -36,6 +37,11 @@ class StudyFolder:
     def runs(self) -> list[Run]:
         """Every run that any call has begun."""
         return [Run(**read_json(path)) for path in sorted(self.root.glob(f"runs/*/{RUN_RECORD}"))]
+
+    def run_of_format_1(self, recipe: str) -> Path | None:
+        """The folder of a run of this recipe that release 0.1 began, if there is one."""
+        paths = (self.run_path(run) for run in self.runs() if run.recipe == recipe)
+        return next((path for path in paths if began_in_format_1(path) and (path / TRAINING).exists()), None)
 
     def left_out(self) -> dict[str, str]:
         """The recipes that the data could not support, with the reasons."""
@@ -88,7 +94,8 @@ class StudyFolder:
                 change = f"the data list's {' and '.join(changed)} differed"
             else:
                 change = listed(changed_settings(old.overrides, overrides))
-                change = change or listed(changed_settings(old.settings, settings.get(old.recipe, old.settings)))
+                if not is_format_1(old.settings):  # or else the recipe is that run's own
+                    change = change or listed(changed_settings(old.settings, settings.get(old.recipe, old.settings)))
             if change:
                 stale.setdefault(change, []).append(old.name)
         for path in self.root.glob(f"runs/*/{RECORD}"):

@@ -43,7 +43,8 @@ def run_study(
     """
     raise_all(_bad_arguments(seeds, label_shares, settings))
     data = StudyData(Path(settings.pop("dataset_dir", "."), datalist), section)
-    configs = {name: Recipe(name, files, settings) for name, files in named_recipes(recipes).items()}
+    folder = StudyFolder(Path(output_dir))
+    configs = {name: _recipe(name, files, settings, folder) for name, files in named_recipes(recipes).items()}
     planned, left_out = [], {}
     for name, recipe in configs.items():
         try:
@@ -55,11 +56,18 @@ def run_study(
     # A study that is cut short then has every recipe, with fewer seeds.
     planned.sort(key=lambda run: (run.seed, -run.share))
 
-    folder = StudyFolder(Path(output_dir))
     folder.open(planned, left_out, data)
     for name, reason in left_out.items():
         _say(f"Leaving out {name}: {reason}")
     return _Session(folder, data, configs, settings, recipe_name(reference)).work(planned)
+
+
+def _recipe(name: str, files: Sequence[Path], settings: Mapping[str, Any], folder: StudyFolder) -> Recipe:
+    """In a study that release 0.1 began, a recipe stays what it was then, so that all its seeds are alike."""
+    if earlier := folder.run_of_format_1(name):
+        _say(f"{name} was begun by release 0.1, so it is the recipe stored in {earlier}.")
+        return Recipe(name, [launch.stored_recipe(earlier, files, settings)], {**settings, "label_share": 1.0})
+    return Recipe(name, files, settings)
 
 
 class _Session:

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ LOADER = "monai_ext.bundle.pyfunc"
 FILES = ("configs/*", "models/model.pt", "docs/README.md", "LICENSE", "run.json")
 
 
-def save_model(run: Path, path: Path, label_values: tuple[int, ...]) -> None:
+def save_model(run: Path, path: Path, label_values: Sequence[int]) -> None:
     """Write the `pyfunc` model of the run folder `run` into the new folder `path`."""
     from mlflow import pyfunc
     from mlflow.models import ModelSignature

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import mlflow.pyfunc
 import monai.bundle
@@ -12,8 +13,10 @@ import pytest
 import torch
 
 import monai_ext
+from monai_ext.anatomy.survey import survey
 from monai_ext.bundle import launch
 from monai_ext.cli import main
+from monai_ext.data import cases
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS
 from monai_ext.runs.migration import upgrade, upgrade_config
@@ -104,6 +107,32 @@ def test_an_unfinished_run_continues_under_its_command_as_it_would_have(format_1
         history(format_1 / name) for name in (f"unfinished_{recipe}/history.csv", f"continued_{recipe}.csv")
     )
     assert found == [pytest.approx(row, rel=0.01) for row in wanted]
+
+
+def test_it_continues_on_scans_that_are_now_put_right_but_not_on_changed_ones(format_1, monkeypatch):
+    def painted(volume, orientation):
+        surveyed = survey(volume, orientation)
+        return replace(surveyed, voxels=surveyed.voxels | 1)
+
+    monkeypatch.setattr(cases, "survey", painted)
+    scan = nibabel.load(path := format_1 / "phantom/source/images/eye01.nii.gz")
+    original = path.read_bytes()
+    nibabel.save(nibabel.Nifti1Image(voxels(path)[::-1], scan.affine, scan.header), path)
+    with pytest.raises(UserError, match=r"but \S*eye01.nii.gz in training is new, or .* changed. Undo"):
+        launch.train(LIST, "unfinished_default", mlflow=False)
+    path.write_bytes(original)
+    launch.train(LIST, "unfinished_default", mlflow=False)
+    assert Model("unfinished_default").record["status"] == "finished"
+
+
+def test_a_study_takes_further_seeds_of_its_recipes_as_they_were(format_1):
+    before = Model("study/runs/default-seed0").id
+    command = f"study --datalist {LIST} --output_dir study {QUICK} --recipes default --seeds 0,1".split()
+    assert main(command) == main(command) == 0
+    old, new = (Model(f"study/runs/default-seed{seed}") for seed in (0, 1))
+    assert (old.id, new.record["settings"]["learning_rate"]) == (before, old.record["settings"]["learning_rate"])
+    with (format_1 / "study/results.csv").open(encoding="utf-8-sig") as table:
+        assert {(row["recipe"], row["seeds"]) for row in csv.DictReader(table)} == {("baseline", "1"), ("default", "2")}
 
 
 def test_monais_command_continues_it_with_its_own_config(format_1):
