@@ -97,22 +97,27 @@ def report_real_fovea(predictor: Predictor, dense: dict[Path, Prediction]) -> No
         print(f"crops without it marked {missed} of {len(beside)}")
 
 
-def report_simulated_fovea(predictor: Predictor) -> list[Pair]:
-    """Also scans every second eye again, with other noise and a raster that is shifted by some 0.2 mm."""
+def report_simulated_fovea(predictor: Predictor) -> dict[bool, list[Pair]]:
+    """Also scans every second eye again, with other noise and a raster that is shifted by some 0.2 mm.
+
+    Returns those pairs, by whether both scans are `ok`.
+    """
     print("Fovea in simulated eyes, which lies up to 0.6 mm off the centre either way (synthetic)")
-    rng, pairs = np.random.default_rng(0), []
+    rng, pairs = np.random.default_rng(0), {True: [], False: []}
     for disease, count in SIMULATED.items():
         errors, is_sure = [], []
         for seed in range(count):
             eye = random_eye(seed, disease, fovea=tuple(rng.uniform(-0.6, 0.6, 2)))
             device = ("source", "target")[seed // 2 % 2]
             scan = scan_eye(eye, device, shape=SHAPE)
-            measured = predictor.run(scan.volume).measurements
+            first = predictor.run(scan.volume)
+            measured = first.measurements
             errors.append(fovea_error(measured, *scan.fovea))
             is_sure.append(is_unmarked(measured))
             if seed % 2:
                 again = scan_eye(eye, device, shape=SHAPE, middle=tuple(rng.normal(0, 0.15, 2)), seed=1)
-                pairs.append((measured, predictor.run(again.volume).measurements))
+                second = predictor.run(again.volume)
+                pairs[first.status == second.status == "ok"].append((measured, second.measurements))
         close = sum(error <= 0.25 for error in errors)
         print(f"  {disease}: {close} of {count} within 0.25 mm, median {np.median(errors):.2f};", end=" ")
         print(f"{count - sum(is_sure)} marked for review; worst of the others {np.max(np.array(errors)[is_sure]):.2f}")
@@ -186,7 +191,9 @@ def main() -> None:
     dense = {export: predictor.run(predictor.read(export)) for export in exports}
     report_thickness(dense)
     report_real_fovea(predictor, dense)
-    report_repeatability("simulated eyes scanned twice (synthetic)", report_simulated_fovea(predictor))
+    rescans = report_simulated_fovea(predictor)
+    report_repeatability("simulated eyes scanned twice, both ok (synthetic)", rescans[True])
+    report_repeatability("likewise, but one is marked for review", rescans[False])
     oedema = list(selection_rasters(predictor, arguments.real))
     fine = [prediction for prediction in (*dense.values(), *oedema) if prediction.mask.shape[2] >= 49]
     report_repeatability("the even and the odd B-scans of real dense volumes", [halves(each) for each in fine])

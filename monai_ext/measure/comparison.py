@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from monai_ext.classes import match_names
-from monai_ext.measure import repeatability
+from monai_ext.measure import etdrs, repeatability
 from monai_ext.measure.en_face import EnFace
 from monai_ext.measure.maps import ScanMaps
 from monai_ext.measure.measurements import rounded
@@ -73,12 +73,16 @@ def compare(later: Result, earlier: Result) -> Comparison:
         return Comparison([obstacle])
     on_foveas = "scan" not in (later.record["centre"], earlier.record["centre"])
     orders = {later.record["first_bscan"], earlier.record["first_bscan"]}
-    overlay = Overlay(_places(later, on_foveas), _places(earlier, on_foveas), orders == {"superior", "inferior"})
+    places = _places(later, on_foveas)
+    overlay = Overlay(places, _places(earlier, on_foveas), reverse=orders == {"superior", "inferior"})
 
     _, _, shared_area = overlay.difference(*(np.where(scan.maps.measured, 0, np.nan) for scan in (later, earlier)))
     thickness, swelling, area = overlay.difference(later.maps.thickness, earlier.maps.thickness)
     cst_later, cst_earlier = later.record.get("cst_um"), earlier.record.get("cst_um")
     cst_change = None if cst_later is None or cst_earlier is None else round(cst_later - cst_earlier, 1)
+    if cst_change is not None and not on_foveas:
+        # One of the two figures may be of the fovea, and so of another place than the other.
+        cst_change = _central_mean_um(thickness, places)
     of_scan = {
         "cst_change_um": cst_change,
         "cst_change_within_repeatability": repeatability.is_within(cst_change, repeatability.CST_UM),
@@ -89,12 +93,21 @@ def compare(later: Result, earlier: Result) -> Comparison:
 
     notes = []
     if later is not earlier:
-        notes = [f"The {what} differs from that of {then}." for what in _what_else_changed(later, earlier)]
+        changed = _what_else_changed(later, earlier)
+        notes = [f"The {what} differs from that of {then}." for what in changed]
+        if "device" in changed and None in orders:
+            notes.append("Their B-scans are taken to run in the same order. If they do not, state each first_bscan.")
         if not on_foveas:
             notes.append(f"This scan and {then} are aligned by their centres, as a fovea is not known.")
         if len(of_classes) < len(heights):
             notes.append(f"A volume is not known at this visit or at {then}, so its change is empty.")
     return Comparison(notes, of_scan, of_classes, ChangeMaps(thickness, heights), overlay.facing_bscans())
+
+
+def _central_mean_um(change: np.ndarray, places: EnFace) -> float | None:
+    grid = etdrs.Grid(places)
+    area = grid.integrate(np.isfinite(change))[0]
+    return round(float(grid.integrate(np.nan_to_num(change))[0] / area) * UM_PER_MM, 1) + 0.0 if area else None
 
 
 def _compare_classes(later: Result, earlier: Result, overlay: Overlay) -> tuple[dict[str, dict[str, Any]], np.ndarray]:
@@ -122,7 +135,7 @@ def _seen(scan: Result, index: int) -> np.ndarray:
 def _obstacle(later: Result, earlier: Result, then: str) -> str | None:
     """Why the scans cannot be compared, if they cannot."""
     for scan, which in ((later, "This scan"), (earlier, f"The scan of {then}")):
-        if scan.record["laterality"] != scan.visit.laterality:
+        if scan.record["laterality"] not in (None, scan.visit.laterality):
             return f"{which} is of the other eye by its file, so no change is given."
         if scan.maps.en_face is None:
             return f"{which} is no raster, so no change is given."

@@ -17,8 +17,8 @@ CLASSES = Classes(("background", "IRF"), (0, 1))
 
 
 def eye_with(boxes, *, thickness=300, shape=(60, 24), step=(0.1, 0.25), fovea=None, **facts):
-    """`boxes` are (x0, x1, y0, y1, height), in mm from the fovea, which is in the middle unless it is given."""
-    fovea = fovea or ((shape[0] - 1) / 2, (shape[1] - 1) / 2)
+    """`boxes` are (x0, x1, y0, y1, height), in mm from the fovea. That is in the middle; () leaves it unstated."""
+    stated, fovea = fovea, fovea or ((shape[0] - 1) / 2, (shape[1] - 1) / 2)
     x, y = ((np.arange(size) - at) * mm for size, at, mm in zip(shape, fovea, step, strict=True))
     if facts.get("first_bscan") == "inferior":
         y = -y
@@ -26,7 +26,7 @@ def eye_with(boxes, *, thickness=300, shape=(60, 24), step=(0.1, 0.25), fovea=No
     for x0, x1, y0, y1, height in boxes:
         mask[np.ix_((x0 < x) & (x < x1), range(10, 10 + round(height * 100)), (y0 < y) & (y < y1))] = 1
     surfaces = Surfaces(np.full(shape, 5.0), np.full(shape, 5 + thickness / 10))
-    return mask, surfaces, Spacing(step[0], 0.01, step[1]), fovea, facts
+    return mask, surfaces, Spacing(step[0], 0.01, step[1]), () if stated == () else fovea, facts
 
 
 def run_study(folder, scans, table=None, model=MODEL):
@@ -43,7 +43,7 @@ def run_study(folder, scans, table=None, model=MODEL):
             continue
         mask, surfaces, spacing, fovea, facts = scan
         volume = Volume(mask, spacing, paths[name], FileGrid(np.diag([*spacing, 1])), **facts)
-        eye = Eye(fovea, results.eye(paths[name]).laterality)
+        eye = Eye(fovea or None, results.eye(paths[name]).laterality)
         results.add(measured(volume, mask, CLASSES, eye, surfaces=surfaces))
     results.finish()
     return {row["visit"]: row for row in read(folder / "out/changes.csv")}
@@ -99,10 +99,18 @@ def test_a_later_batch_joins_the_study_and_its_device_and_model_are_noted(tmp_pa
     run_study(tmp_path, {"w0": eye_with([])}, table)
     row = run_study(tmp_path, {"w4": eye_with([central(0.1)])}, table, MODEL | {"id": "two"})["w4"]
     assert (row["days"], row["change_nl"]) == ("28", "100.0")
-    assert row["notes"] == "The device differs from that of visit w0. The model differs from that of visit w0."
+    assert row["notes"].startswith("The device differs from that of visit w0. The model differs from that of visit w0.")
 
     PredictionFolder(tmp_path / "out", [tmp_path / "w4.nii"], MODEL).finish()
     assert [row["device"] for row in read(tmp_path / "out/volumes.csv")] == ["A", "B"]
+
+
+def test_without_a_fovea_both_scans_are_compared_at_their_centres(tmp_path):
+    scans = {"w0": eye_with([], fovea=()), "w4": eye_with([], fovea=(45, 11.5))}
+    scans["w4"][1].bruch[38:] -= 10
+    row = run_study(tmp_path, scans)["w4"]
+    assert (row["cst_um"], row["cst_change_um"], row["shared_area_mm2"]) == ("200.0", "0.0", "36.0")
+    assert "aligned by their centres" in row["notes"]
 
 
 BLINK = np.ones((60, 24), bool)
