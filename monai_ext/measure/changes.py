@@ -113,7 +113,8 @@ def _step(now: Result, results: Sequence[Result], listed: Sequence[Visit]) -> St
             row[column], row[previous_column] = None if is_moot else of_first.get(column), of_previous.get(column)
         rows.append(row)
     change, bscans = (None, []) if is_first else (since_first.maps, since_first.earlier_bscans)
-    return Step(visit.scan, visit, record, now.maps, days, rows, notes, first and first.visit.scan, change, bscans)
+    first_scan = first.visit.scan if first else None
+    return Step(visit.scan, visit, record, now.maps, days, rows, notes, first_scan, change, bscans)
 
 
 def _most_alike(now: Result, candidates: Sequence[Result]) -> Result | None:

@@ -3,8 +3,8 @@
 from typing import Literal
 
 CST_UM = 10.0
-VOLUME_NL = 5.0
-VOLUME_SHARE = 0.15
+VOLUME_NL = 15.0
+VOLUME_SHARE = 0.2
 
 
 def volume_limit(one_nl: float, other_nl: float) -> float:
