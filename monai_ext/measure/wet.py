@@ -7,7 +7,7 @@ from typing import Literal
 from monai_ext.classes import usual_name
 
 WET_NL = 5.0
-WET_MM2 = 0.005
+WET_MM2 = 0.01
 
 _FLUID = re.compile(r"(?<![a-z])(irf|srf|dme|foreground)(?![a-z])|fluid|edema", re.IGNORECASE)
 _UNDER_THE_EPITHELIUM = re.compile(r"(?<![a-z])ped(?![a-z])|sub.?rpe", re.IGNORECASE)

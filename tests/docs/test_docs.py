@@ -55,6 +55,7 @@ def files(tmp_path_factory):
         SimpleITK.WriteImage(SimpleITK.Clamp(SimpleITK.ReadImage(path), upperBound=2), path)
     rows = [f"{path.name},anna,OD,{visit}" for visit, path in enumerate(copies["scans"] + copies["new_scans"])]
     (folder / "visits.csv").write_text("\n".join(["image,subject,laterality,visit", *rows]))
+    (folder / "eyes.csv").write_text(f"image,fovea_ascan,fovea_bscan,laterality\n{copies['scans'][0].name},190,0.5,OD")
 
     scan = shutil.copy(listed.training[0].image, folder / "scan.nii.gz")
     writers.dicom(folder / "scan.dcm", writers.retina())
