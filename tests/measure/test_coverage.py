@@ -1,5 +1,6 @@
 """Figures on a 6 x 6 mm raster of 60 x 60 A-scans, of which some are unmeasured."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from monai_ext.anatomy.surfaces import Surfaces
 from monai_ext.classes import LESIONS
+from monai_ext.locations import CONFIGS
 from monai_ext.measure.eyes import Eye
 from monai_ext.measure.measurements import Measurements
 from monai_ext.measure.wet import WetThreshold, is_fluid
@@ -87,3 +89,8 @@ def test_wet_follows_the_threshold():
 def test_fluid_is_told_by_its_name():
     assert all(map(is_fluid, ["IRF", "srf", "Cysts", "Subretinal fluid", "IRF+SRF", "oedema", "foreground"]))
     assert not any(map(is_fluid, ["PED", "SHRM", "drusen", "sub-RPE fluid", "RNFL"]))
+
+
+def test_the_config_and_python_share_their_thresholds():
+    config = json.loads((CONFIGS / "inference.json").read_text(encoding="utf-8"))
+    assert WetThreshold(config["wet_nl"], config["wet_mm2"]) == WetThreshold()
