@@ -50,8 +50,19 @@ def write_bundle(
     grid = {"pixel_mm": view.pixel_mm, "height": view.height}
     description = {"classes": asdict(classes), "outputs": outputs, "view": grid, "network": network}
     write_json(root / DESCRIPTION, description | {"trained_on": trained_on})
+    write_json(root / "configs/metadata.json", describe_bundle(classes, outputs, trained_on))
 
+
+def describe_bundle(classes: Classes, outputs: Sequence[str], trained_on: str) -> dict[str, Any]:
+    """The shipped `metadata.json`, with all that it says of the starter model said of this one instead."""
     metadata = read_json(CONFIGS / "metadata.json")
+    labels = (f"{value} {name}" for value, name in zip(classes.values, classes.names, strict=True))
+    metadata["data_source"] = literal(trained_on)
+    metadata["label_classes"] = ", ".join(labels)
+    metadata["pred_classes"] = (
+        f"One channel of logits for each of: {', '.join(outputs)}. "
+        "Those that are not among the label classes count as background in a mask"
+    )
     names = {str(index): literal(name) for index, name in enumerate(outputs)}
     metadata["network_data_format"]["outputs"]["pred"] |= {"num_channels": len(outputs), "channel_def": names}
-    write_json(root / "configs/metadata.json", metadata)
+    return metadata

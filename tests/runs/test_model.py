@@ -6,11 +6,15 @@ import pytest
 import torch
 from torch import nn
 
+from monai_ext import __version__
 from monai_ext.cli import main
 from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
+from monai_ext.locations import CONFIGS
 from monai_ext.networks import UNet
 from monai_ext.networks.folding import fold_batch_norm
+from monai_ext.runs.files import describe_bundle
+from monai_ext.runs.model import read_json
 from monai_ext.runs.trust import build_network
 
 SOURCE = Path("model.json")
@@ -77,3 +81,10 @@ def test_folding_batch_norm_changes_no_logit(norm):
     torch.testing.assert_close(folded(images), network.eval()(images), rtol=1e-4, atol=1e-4)
     assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules())
     assert list(network.state_dict()) == names
+
+
+def test_the_shipped_metadata_describes_this_release_and_the_starter_model():
+    starter, shipped = Model(), read_json(CONFIGS / "metadata.json")
+    assert shipped == describe_bundle(starter.classes, starter.outputs, starter.card["trained_on"])
+    assert shipped["version"] == shipped["required_packages_version"]["segclr-oct"] == __version__
+    assert __version__ in shipped["changelog"]
