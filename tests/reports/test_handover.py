@@ -20,6 +20,7 @@ from monai_ext.io.orientation import to_volume_order
 from monai_ext.reports.handover.dicom import write_segmentation
 from monai_ext.reports.predictions import PredictionFolder
 from tests.io import writers
+from tests.programs import program
 from tests.reports.results import MODEL, measured
 
 CLASSES = Classes(("background", "Ödem", "SRF", "PED"), (0, 3, 7, 9))
@@ -42,7 +43,9 @@ def predict(scan, also, upside_down=False, model=MODEL):
 
 
 def validation_errors(path):
-    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True, check=False).stderr.splitlines()
+    report = subprocess.run(
+        [program("dciodvfy"), path], capture_output=True, text=True, check=False
+    ).stderr.splitlines()
     assert "Segmentation" in report
     return [line for line in report if line.startswith("Error")]
 

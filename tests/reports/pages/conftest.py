@@ -1,7 +1,6 @@
 """One real browser for all tests of the pages."""
 
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from monai_ext.findings import Finding
 from monai_ext.reports.predictions.page import write_report
 from monai_ext.reports.predictions.records import record_without_result
 from monai_ext.volume import Spacing
+from tests.programs import program
 from tests.reports.pages.browsing import Page
 from tests.reports.pages.cohorts import MARKUP, block, predicted, saved
 
@@ -25,13 +25,6 @@ FLAGS = (
     "--disable-sync",
     "--disable-dev-shm-usage",
 )
-
-
-def program(*names):
-    if path := next(filter(None, map(shutil.which, names)), None):
-        return path
-    give_up = pytest.fail if os.environ.get("SEGCLR_REQUIRE_BROWSER") else pytest.skip
-    return give_up(f"{names[0]} is not installed; .ci/run says which packages the tests of the pages need")
 
 
 @pytest.fixture(scope="session")
