@@ -75,11 +75,13 @@ class PredictionWriter(ResultWriter):
 class EvaluationWriter(ResultWriter):
     """Fills an `EvaluationReport`. If any scan failed, `finish` raises instead: figures of the rest would mislead.
 
-    Scans that the model has `seen` in training form a domain of their own, and so stay out of their domain's figures.
+    Args:
+        seen_apart: whether scans that the model has `seen` in training form a domain of their own, and so stay out of
+            their domain's figures. They are named either way.
     """
 
-    def __init__(self, *, report: EvaluationReport, notes: Sequence[str] = ()) -> None:
-        self.report, self.notes = report, list(notes)
+    def __init__(self, *, report: EvaluationReport, notes: Sequence[str] = (), seen_apart: bool = True) -> None:
+        self.report, self.notes, self.seen_apart = report, list(notes), seen_apart
         self.problems: list[str] = []
         self.seen: list[str] = []
 
@@ -90,7 +92,8 @@ class EvaluationWriter(ResultWriter):
         entry, domain = output["entry"], output["entry"].domain
         if output.get("seen"):
             self.seen.append(str(entry.image))
-            domain += SEEN
+            if self.seen_apart:
+                domain += SEEN
         scan = output["image"], output["pred"].mask, output["label"], output["other_labels"]
         self.report.add(
             *scan, subject=entry.subject, domain=domain, ungraded_classes=output.get("ungraded_classes", ())
@@ -99,6 +102,7 @@ class EvaluationWriter(ResultWriter):
     def finish(self) -> None:
         raise_all(self.problems)
         if self.seen:
-            self.notes.append(f"Scored apart, since the model has seen them in training: {', '.join(self.seen)}.")
+            outcome = "Scored apart" if self.seen_apart else "Scored too high"
+            self.notes.append(f"{outcome}, since the model has seen them in training: {', '.join(self.seen)}.")
         print("\n".join([format_summary(self.report.finish(seen=self.seen, notes=self.notes)), *self.notes]))
         print(f"Open {self.report.output_dir / 'report.html'}", file=sys.stderr)

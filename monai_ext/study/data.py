@@ -23,8 +23,6 @@ class StudyData:
     """
 
     def __init__(self, path: Path, section: str) -> None:
-        if section in ("training", "unlabeled", "target_training"):
-            raise UserError(f"A study cannot compare on {section}, which runs train on. Choose test or validation.")
         self.path, self.section = path, section
         self.listed = listed = load_datalist(path)
         scored = labelled_entries(listed, section)

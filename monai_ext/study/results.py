@@ -62,7 +62,12 @@ class Scorer:
     def score(self, run: Run, data: StudyData) -> None:
         model, path = self.folder.run_path(run), self.folder.result_path(run, data.section)
         (path / RESULT).unlink(missing_ok=True)
-        launch.evaluate(data.path, model, path, section=data.section, trust=self.trust, **self.hardware)
+        # Runs differ in what they have seen, and are compared on the same scans.
+        settings = {"section": data.section, "seen_apart": False, "trust": self.trust, **self.hardware}
+        launch.evaluate(data.path, model, path, **settings)
+        summary = read_json(path / "summary.json")
+        if data.section == "test" and summary["seen"]:
+            raise UserError(f"It has trained on the test scans {', '.join(summary['seen'])}. Take them out of test.")
         if run.share == 1:
             if data.scored_digest not in self._samples:
                 self._samples = {data.scored_digest: list(choose_samples(data))}
@@ -72,7 +77,7 @@ class Scorer:
             write_text(path / SAMPLES, json.dumps(samples))
         result = {
             "key": _key(model, data),
-            "summary": read_json(path / "summary.json"),
+            "summary": summary,
             "minutes": training_minutes(model / "history.csv"),
         }
         write_text(path / RESULT, json.dumps(result))

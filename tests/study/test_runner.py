@@ -123,12 +123,26 @@ def test_a_repeated_call_on_moved_data_redoes_nothing(study, listed, tmp_path, c
 def test_another_section_scores_every_run_again_without_training(study):
     shutil.rmtree(study.folder / "runs/baseline-share0.5-seed0")
     before = weights(study.folder)
-    with pytest.raises(UserError, match="Choose test or validation"):
-        study(section="training")
+    report = study(section="training")
+    assert (len(report.results), report.roles) == (2, {"source": "source"})
+    assert "Some recipes train on these scans" in str(report)
     report = study(section="validation")
     assert (len(report.results), report.roles, weights(study.folder)) == (2, {"source": "source"}, before)
     assert "no labelled scan of a target domain" in str(report)
     assert [picture["labelled"] for picture in report.results[0].samples()["pictures"]] == [False, False, True]
+
+
+def test_a_run_that_has_trained_on_a_test_scan_gets_no_score(study, listed, tmp_path, capsys):
+    for run in study.folder.glob("runs/baseline*"):
+        shutil.rmtree(run)
+    data = shutil.copytree(listed.parent, tmp_path / "leaking")
+    document = json.loads(listed.read_text())
+    shutil.copy(data / document["training"][0]["image"], data / document["test"][0]["image"])
+    document["test"] = document["test"][:1]
+    (data / listed.name).write_text(json.dumps(document))
+    with pytest.raises(UserError, match="These runs failed: default-seed0"):
+        study(data / listed.name, recipes=["default"])
+    assert "It has trained on the test scans" in capsys.readouterr().err
 
 
 def test_other_settings_or_data_are_refused_before_any_work(study, listed, tmp_path):
