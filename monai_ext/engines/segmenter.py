@@ -21,7 +21,10 @@ Step = Callable[[Item], Item]
 
 
 class ScanDataset(Dataset):
-    """This rank's share of the scans. One that cannot be read comes with an `error`, rather than stopping the rest."""
+    """This rank's share of the scans. One that cannot be read comes with an `error`, rather than stopping the rest.
+
+    It is also `refused` if the cause lies in the scan, and is neither a bug nor a lack of memory.
+    """
 
     def __init__(self, data: Sequence[Item], transform: Sequence[Step]) -> None:
         super().__init__(data[rank() :: world_size()])
@@ -32,7 +35,7 @@ class ScanDataset(Dataset):
         try:
             return apply_steps(self.steps, item)
         except Exception as error:
-            return {**item, "error": describe_failure(error, item["path"])}
+            return {**item, "error": describe_failure(error, item["path"]), "refused": bool(find_user_error(error))}
 
 
 class ReadAhead:

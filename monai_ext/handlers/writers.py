@@ -51,7 +51,7 @@ class PredictionWriter(ResultWriter):
 
     def write(self, output: Mapping[str, Any]) -> None:
         if "error" in output:
-            return self.results.fail(output["path"], output["error"])
+            return self.results.fail(output["path"], output["error"], refused=output.get("refused", False))
         try:
             return self.results.add(output["pred"])
         except Exception as error:

@@ -1,5 +1,6 @@
 """A prediction folder names all that it finds, and destroys neither a result nor a user's work."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from monai_ext.bundle import launch
 from monai_ext.classes import Classes
 from monai_ext.engines import Prediction
 from monai_ext.errors import UserError
@@ -191,6 +193,47 @@ def test_a_folder_of_release_0_1_opens_whole(format_1, tmp_path):
     assert (out / "eye04_seg.nii.gz").read_bytes() == corrected
     assert (out / ".records/eye05_seg.nii.gz").read_bytes() == untouched
     assert [name for name, (flag,) in rows(out, "corrected").items() if flag == "True"] == ["eye04.nii.gz"]
+
+
+def test_figures_of_release_0_1_are_withdrawn_only_for_what_is_no_usable_scan(format_1):
+    out = format_1 / "predictions"
+    scans = photo, absent, sizeless = sorted({Path(row["image"]) for row in read_table(out / "volumes.csv")})
+    masks = {mask: mask.read_bytes() for mask in out.glob("*_seg.nii.gz")}
+    original, image = photo.read_bytes(), nib.load(photo)
+    noise = np.random.default_rng(0).integers(0, 255, image.shape, dtype=np.uint8)
+    nib.save(nib.Nifti1Image(noise, image.affine), photo)
+    absent.unlink()
+    nib.save(nib.Nifti1Image(np.asarray(nib.load(sizeless).dataobj), np.eye(4)), sizeless)
+    # As if release 0.1 had been given the spacing that this file lacks.
+    path = out / ".records/eye06.figures.json"
+    record = json.loads(path.read_text())
+    stamp = json.loads(record["stamp"])
+    stamp[0][2] = record["spacing"]
+    path.write_text(json.dumps(record | {"stamp": json.dumps(stamp)}))
+
+    with pytest.raises(UserError, match=r"shows no retina.*are withdrawn"):
+        launch.predict(scans, None, out)
+    assert rows(out, "status") == {photo.name: ("failed",), absent.name: ("review",), sizeless.name: ("review",)}
+    assert {row["image"] for row in read_table(out / "volumes.csv")} == {str(absent), str(sizeless)}
+    assert {mask: mask.read_bytes() for mask in masks} == masks
+
+    photo.unlink()
+    predict(out, [photo])
+    assert rows(out, "status")[photo.name] == ("failed",)
+    photo.write_bytes(original)
+    assert predict(out, [photo]) == []
+    assert rows(out, "corrected")[photo.name] == ("False",)
+
+
+def test_what_release_0_1_took_for_one_scan_is_not_listed_beside_its_parts(format_1):
+    out = format_1 / "predictions"
+    former = Path(read_table(out / "volumes.csv")[0]["image"])
+    former.unlink()
+    parts = [save_scan(former / f"patient{number}.nii", number) for number in (1, 2)]
+    assert predict(out, [former]) == []
+    assert rows(out, "status")[former.name] == ("skipped",)
+    measured_scans = {Path(row["image"]) for row in read_table(out / "volumes.csv")}
+    assert measured_scans & {former, *parts} == set(parts)
 
 
 def test_bscans_to_label_are_doubtful_and_apart(tmp_path):

@@ -14,10 +14,10 @@ from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.findings import Finding
-from monai_ext.io import discover
+from monai_ext.io import discover, scan_exists
 from monai_ext.measure.eyes import Eye, find_eyes
 from monai_ext.measure.maps import ScanMaps
-from monai_ext.reports.predictions import page
+from monai_ext.reports.predictions import format_1, page
 from monai_ext.reports.predictions.extras import parse_formats, save_extras
 from monai_ext.reports.predictions.mask_names import REGISTER, claim_names, read_names
 from monai_ext.reports.predictions.moves import find_moves
@@ -41,7 +41,8 @@ class PredictionFolder:
 
     Each scan leaves a record in `.records`. The tables and the page are made from the records alone, those of earlier
     batches included. Threads and processes can share a folder. No result is removed, and nothing that the user has
-    written or changed is replaced.
+    written or changed is replaced. Only the figures of release 0.1 for what turns out to be no usable scan are
+    withdrawn.
 
     Args:
         inputs: scans, and folder trees to search for scans.
@@ -136,17 +137,29 @@ class PredictionFolder:
         ScanMaps.of(prediction.measurements).save(maps_path(self.folder, stored.name))
         stored.save(prediction, save_extras(prediction, record, self.folder, stored.name, self._also))
 
-    def fail(self, scan: Path, message: str) -> None:
-        """Record why `scan` got no result. An earlier one stays, and the next batch tries again."""
+    def fail(self, scan: Path, message: str, *, refused: bool = False) -> None:
+        """Record why `scan` got no result. An earlier one stays, and the next batch tries again.
+
+        Args:
+            refused: whether reading or surveying the scan showed that it cannot be measured as it was given.
+        """
+        stored, content = self._stored(scan), content_stamp(Path(scan))
         if Path(scan).name not in message:
             message = f"{scan}: {message}"
-        self._stored(scan).fail(message, self._stamps[_absolute(scan)], content_stamp(Path(scan)))
+        if refused and (unchecked := stored.unchecked_result()):
+            # A drive that is not mounted, or a forgotten --spacing, says nothing against the earlier figures.
+            forgot_spacing = format_1.had_given_spacing(unchecked) and self.spacing(scan) is None
+            if content is not None and not forgot_spacing:
+                stored.withdraw_unchecked_result()
+                message = f"{message} {format_1.WITHDRAWN}"
+        stored.fail(message, self._stamps[_absolute(scan)], content)
 
     def finish(self) -> list[str]:
         """Write the tables and the page, and return why scans of this batch got no result."""
         with locked(self.folder):
             # Another batch may have written to the folder meanwhile.
             names = read_names(self.folder)
+            self._withdraw_former_scans(names)
             skipped = self._all_skipped()
             changed = {scan for scan, name in names.items() if _mask_has_changed(StoredScan(self.folder, name))}
 
@@ -194,6 +207,15 @@ class PredictionFolder:
     def _unfinished(self, scan: Path) -> str:
         return f"{self._given[scan]}: was not finished. Run the same command again to continue."
 
+    def _withdraw_former_scans(self, names: Mapping[Path, str]) -> None:
+        """Release 0.1 took some things for a scan that are none, such as a folder with pictures of several eyes."""
+        for scan, name in names.items():
+            stored = StoredScan(self.folder, name)
+            if scan not in self._given and self._is_input(scan) and stored.unchecked_result() and scan_exists(scan):
+                stored.withdraw_unchecked_result()
+                cause = self.skipped.get(scan, f"{scan}: It is not one scan.")
+                self.skipped[scan] = f"{cause} {format_1.WITHDRAWN}"
+
     def _all_skipped(self) -> dict[Path, str]:
         """What this batch has left out, and what earlier ones have."""
         path = self.folder / RECORDS / "skipped.json"
@@ -204,7 +226,10 @@ class PredictionFolder:
 
     def _still_stands(self, path: Path) -> bool:
         """Whether an earlier batch's complaint holds: its file is there, and this batch has not looked at it again."""
-        return self._inputs.isdisjoint([path, *path.parents]) and file_stamp(path) is not None
+        return not self._is_input(path) and file_stamp(path) is not None
+
+    def _is_input(self, path: Path) -> bool:
+        return not self._inputs.isdisjoint([path, *path.parents])
 
     def _stored(self, scan: Path) -> StoredScan:
         return StoredScan(self.folder, self._names[_absolute(scan)])

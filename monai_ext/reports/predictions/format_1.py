@@ -14,11 +14,17 @@ from monai_ext.reports.predictions.own_files import RECORDS, digest_of
 from monai_ext.reports.predictions.records import Record, for_review
 
 UNCHECKED = Finding("not checked", "Release 0.1 made this result and did not check the scan. Run predict on it again.")
+WITHDRAWN = "The figures that release 0.1 gave for it are withdrawn. Its mask is kept."
+
+
+def is_result(record: Record) -> bool:
+    """Whether a record, as it is stored, holds figures of that release."""
+    return "classes" in record and "status" not in record
 
 
 def upgrade(record: Record) -> Record:
     """A result with all the keys that today's have."""
-    if "status" in record:
+    if not is_result(record):
         return record
     unknown = {"model_name": record["model"], "trained_on": "Not recorded.", "bscan_doubts": None}
     return for_review(record | unknown | {"reasons": [], "findings": [], "corrected": False}, UNCHECKED)
@@ -34,11 +40,17 @@ def file_stamp(record: Record) -> list[int] | None:
     return json.loads(record["stamp"])[-1]
 
 
+def had_given_spacing(record: Record) -> bool:
+    """Whether the result was made with `--spacing`."""
+    _model, _classes, spacing = json.loads(record["stamp"])[0]
+    return spacing is not None
+
+
 def mask_origin(record: Record, mask: Path) -> Record:
     """No digest was kept, so a mask counts as the model's own if each class has the recorded number of voxels."""
-    if "classes" not in record or "status" in record:
+    if not is_result(record):
         return {"digests": []}
-    names, values = json.loads(record["stamp"])[0][1]
+    _model, (names, values), _spacing = json.loads(record["stamp"])[0]
     pixel_mm2 = record["spacing"][0] * record["spacing"][1]
     recorded = [np.rint(np.divide(figures["areas_mm2"], pixel_mm2)).sum() for figures in record["classes"]]
     try:

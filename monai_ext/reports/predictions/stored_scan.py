@@ -35,7 +35,16 @@ class StoredScan:
     def result(self) -> Record:
         """Empty where there is none."""
         record = read_stored(self._result)
-        return format_1.upgrade(record) if "classes" in record else {}
+        return format_1.upgrade(record) if "classes" in record and not record.get("withdrawn") else {}
+
+    def unchecked_result(self) -> Record:
+        """The result as it is stored, if release 0.1 made it, which measured whatever it was given. Else empty."""
+        record = read_stored(self._result)
+        return record if format_1.is_result(record) else {}
+
+    def withdraw_unchecked_result(self) -> None:
+        """Take its figures out of the tables. They stay in the record, which also tells whose the mask is."""
+        write_text(self._result, json.dumps(self.unchecked_result() | {"withdrawn": True}))
 
     def failure(self) -> Record:
         """The `message`, `stamp` and `content` of a failure since the last result; empty where there is none."""
