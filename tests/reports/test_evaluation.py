@@ -184,3 +184,13 @@ def test_nothing_graded_or_a_mask_on_another_grid_is_refused(report):
 def test_evaluation_imports_without_torch():
     code = "import sys, monai_ext.reports.evaluation; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=False).returncode == 0
+
+
+def test_a_table_of_the_users_own_is_kept(report):
+    add(report, mask(10), mask(20))
+    report.output_dir.mkdir()
+    (report.output_dir / "volumes.csv").write_text("mine")
+    for _ in range(2):
+        report.finish()
+    assert {path.name: path.read_text() for path in report.output_dir.glob("*kept*")} == {"volumes.kept1.csv": "mine"}
+    assert table(report, "volumes.csv")[0]["tp"] == "10"

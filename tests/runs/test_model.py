@@ -14,7 +14,7 @@ from monai_ext.locations import CONFIGS
 from monai_ext.networks import UNet
 from monai_ext.networks.folding import fold_batch_norm
 from monai_ext.runs.files import describe_bundle
-from monai_ext.runs.model import read_json
+from monai_ext.runs.model import Model, read_json
 from monai_ext.runs.trust import build_network
 
 SOURCE = Path("model.json")

@@ -14,12 +14,15 @@ from monai_ext.files import write_text
 from monai_ext.metrics import compare_graders, count_overlap, graded_bscans
 from monai_ext.reports.evaluation.examples import Examples
 from monai_ext.reports.evaluation.scores import Row, ScoredVolume, bscan_rows, domain_summary, volume_summary
+from monai_ext.reports.own_files import keeping_changes
 from monai_ext.reports.pages import write_page
 from monai_ext.reports.pages.viewer import legend
 from monai_ext.reports.tables import write_csv
 from monai_ext.volume import Volume
 
 NO_DOMAIN = "unspecified"
+OUTPUTS = ("domains.csv", "volumes.csv", "bscans.csv", "report.html", "summary.json")
+LEDGER = ".written.json"
 
 
 class EvaluationReport:
@@ -91,7 +94,7 @@ class EvaluationReport:
         self._examples[scan.domain].add(scan, volume, prediction, label)
 
     def finish(self, *, seen: Sequence[str] = (), notes: Sequence[str] = ()) -> Row:
-        """Write `domains.csv`, `volumes.csv`, `bscans.csv`, `report.html` and `summary.json`, and return the summary.
+        """Write the `OUTPUTS`, and return the summary. A file of the user's under such a name is renamed.
 
         `summary.json` comes last, so a new folder that holds it is complete. `seen` has the scans that the model was
         trained on, and `notes` sentences that a reader needs.
@@ -114,6 +117,12 @@ class EvaluationReport:
             "notes": list(notes),
         }
 
+        with keeping_changes((self.output_dir / name for name in OUTPUTS), self.output_dir / LEDGER):
+            self._write(summary, graded)
+        return summary
+
+    def _write(self, summary: Row, graded: Sequence[ScoredVolume]) -> None:
+        names, domains, volumes = summary["classes"], summary["domains"], summary["volumes"]
         self._write_by_class("domains.csv", ({"domain": name} | domain for name, domain in domains.items()))
         self._write_by_class("volumes.csv", volumes)
         columns = dict.fromkeys([*next(bscan_rows(graded[0], names)), "within_dice", "within_uvd"])
@@ -133,7 +142,6 @@ class EvaluationReport:
             short_names=_short_names([scan.image for scan in self._scans]),
         )
         write_text(self.output_dir / "summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
-        return summary
 
     def _write_by_class(self, name: str, groups: Iterable[Row]) -> None:
         """A row for each domain or volume and class, led by the fields that describe the domain or volume."""

@@ -12,7 +12,8 @@ from monai_ext.io.formats.dicom import is_dicom
 from monai_ext.reports.handover.png import png_paths, write_pngs
 from monai_ext.reports.handover.slicer import write_seg_nrrd
 from monai_ext.reports.handover.surfaces import write_surfaces
-from monai_ext.reports.predictions.own_files import RECORDS, keeping_changes, locked, read_stored
+from monai_ext.reports.own_files import keeping_changes, read_stored
+from monai_ext.reports.predictions.lock import RECORDS, locked
 from monai_ext.reports.predictions.records import Record, for_review
 
 ENDINGS = {"png": "_seg", "nrrd": "_seg.seg.nrrd", "dicom": "_seg.dcm"}

@@ -17,11 +17,12 @@ from monai_ext.findings import Finding
 from monai_ext.io import discover, scan_exists
 from monai_ext.measure.eyes import Eye, find_eyes
 from monai_ext.measure.maps import ScanMaps
+from monai_ext.reports.own_files import digest_of, keeping_changes, read_stored
 from monai_ext.reports.predictions import format_1, page
 from monai_ext.reports.predictions.extras import parse_formats, save_extras
+from monai_ext.reports.predictions.lock import RECORDS, locked
 from monai_ext.reports.predictions.mask_names import REGISTER, claim_names, read_names
 from monai_ext.reports.predictions.moves import find_moves
-from monai_ext.reports.predictions.own_files import RECORDS, digest_of, keeping_changes, locked, read_stored
 from monai_ext.reports.predictions.picture_files import PICTURES_FOLDER
 from monai_ext.reports.predictions.records import Record, for_review, record_of, record_without_result
 from monai_ext.reports.predictions.spacings import find_spacings

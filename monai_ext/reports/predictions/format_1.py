@@ -10,7 +10,8 @@ from monai_ext.errors import UserError
 from monai_ext.findings import Finding
 from monai_ext.io.bad_files import reading
 from monai_ext.io.formats import load
-from monai_ext.reports.predictions.own_files import RECORDS, digest_of
+from monai_ext.reports.own_files import digest_of
+from monai_ext.reports.predictions.lock import RECORDS
 from monai_ext.reports.predictions.records import Record, for_review
 
 UNCHECKED = Finding("not checked", "Release 0.1 made this result and did not check the scan. Run predict on it again.")

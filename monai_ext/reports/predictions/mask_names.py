@@ -10,7 +10,7 @@ from pathlib import Path
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.io import scan_stem
-from monai_ext.reports.predictions.own_files import RECORDS
+from monai_ext.reports.predictions.lock import RECORDS
 
 MASK_SUFFIX = "_seg.nii.gz"
 REGISTER = f"{RECORDS}/names.json"

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from monai_ext.reports.own_files import read_stored
 from monai_ext.reports.pages.viewer import Picture, bare_picture, runs
-from monai_ext.reports.predictions.own_files import RECORDS, read_stored
+from monai_ext.reports.predictions.lock import RECORDS
 from monai_ext.reports.predictions.picture_files import pictures_path, write_pictures
 from monai_ext.reports.predictions.pictures import map_grid, packed_heights, packed_map
 from monai_ext.reports.predictions.records import Record

@@ -11,9 +11,10 @@ from monai_ext.engines.prediction import Prediction
 from monai_ext.errors import UserError
 from monai_ext.files import scratch_path, write_text
 from monai_ext.io import read_label, write_mask
+from monai_ext.reports.own_files import digest_of, read_stored
 from monai_ext.reports.predictions import format_1
+from monai_ext.reports.predictions.lock import RECORDS, locked
 from monai_ext.reports.predictions.mask_names import MASK_SUFFIX
-from monai_ext.reports.predictions.own_files import RECORDS, digest_of, locked, read_stored
 from monai_ext.reports.predictions.records import Record
 from monai_ext.reports.predictions.stamps import content_stamp
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from monai_ext.files import write_text
 from monai_ext.measure.changes import CHANGE_COLUMNS, Course, follow_eyes
 from monai_ext.measure.visits import Visits, read_visits
-from monai_ext.reports.predictions.own_files import RECORDS, read_stored
+from monai_ext.reports.own_files import read_stored
+from monai_ext.reports.predictions.lock import RECORDS
 from monai_ext.reports.predictions.records import Record, Records, has_result
 from monai_ext.reports.tables import write_csv
 

@@ -1,4 +1,4 @@
-"""Telling the files that `predict` wrote from those that its user wrote or changed, which are never replaced."""
+"""Telling the files that a command wrote from those that its user wrote or changed, which are never replaced."""
 
 import hashlib
 import itertools
@@ -9,28 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from monai_ext.errors import UserError
 from monai_ext.files import write_text
-
-RECORDS = ".records"
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other threads and processes from changing a prediction folder."""
-    try:
-        (folder / RECORDS).mkdir(parents=True, exist_ok=True)
-        held = FileLock(folder / RECORDS / "names.lock").acquire()
-    except OSError as error:
-        raise UserError(f"{folder}: cannot be written ({error.strerror}). Choose another --output_dir.") from error
-    with held:
-        yield
 
 
 def read_stored(path: Path) -> dict[str, Any]:
-    """A JSON file of the records. One that is missing or damaged is empty, which has its scan done again."""
+    """A JSON file of our own. One that is missing or damaged is empty, which has its work done again."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
