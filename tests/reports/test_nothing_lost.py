@@ -7,6 +7,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
+from PIL import Image
 
 from monai_ext.bundle import launch
 from monai_ext.classes import Classes
@@ -15,8 +16,9 @@ from monai_ext.errors import UserError
 from monai_ext.io import read_volume
 from monai_ext.reports.predictions import PredictionFolder, stored_scan
 from monai_ext.reports.predictions.to_label import first_to_label, worth_labelling
+from monai_ext.simulation.phantom import phantom_volume
 from tests.reports.results import MODEL, measured
-from tests.reports.test_predictions import CLASSES, OTHER_MODEL, blocks_by_mask, predict, read_table, save_scan
+from tests.reports.test_predictions import CLASSES, OTHER_MODEL, SPACING, blocks_by_mask, predict, read_table, save_scan
 
 
 @pytest.fixture
@@ -179,6 +181,24 @@ def test_moved_scans_keep_their_results_and_copies_get_their_own(tmp_path, out):
     assert blocks_by_mask(out) == {"1_oct": 2, "2_oct": 2, "copy": 2}
 
 
+def test_a_folder_that_gains_a_second_series_lists_its_first_once(tmp_path, out):
+    def save_series(eye, seed):
+        scan = phantom_volume("source", seed, shape=(96, 128, 25))
+        for index, bscan in enumerate(scan.volume.voxels.T):
+            Image.fromarray(bscan).save(tmp_path / f"visit/{eye}_{index}.png")
+
+    (tmp_path / "visit").mkdir()
+    masks = []
+    for seed, eye in enumerate(("OD", "OS")):
+        save_series(eye, seed)
+        assert predict(out, [tmp_path / "visit"], spacing=SPACING) == []
+        masks.append(rows(out, "mask"))
+    assert masks == [
+        {"visit": ("visit_seg.nii.gz",)},
+        {"OD_#.png": ("visit_seg.nii.gz",), "OS_#.png": ("OS_seg.nii.gz",)},
+    ]
+
+
 def test_a_folder_of_release_0_1_opens_whole(format_1, tmp_path):
     out = format_1 / "predictions"
     figures = ("image", "class", "volume_nl", "volume_1mm_nl", "mask", "model")
@@ -204,12 +224,12 @@ def test_figures_of_release_0_1_are_withdrawn_only_for_what_is_no_usable_scan(fo
     nib.save(nib.Nifti1Image(noise, image.affine), photo)
     absent.unlink()
     nib.save(nib.Nifti1Image(np.asarray(nib.load(sizeless).dataobj), np.eye(4)), sizeless)
-    # As if release 0.1 had been given the spacing that this file lacks.
-    path = out / ".records/eye06.figures.json"
-    record = json.loads(path.read_text())
-    stamp = json.loads(record["stamp"])
-    stamp[0][2] = record["spacing"]
-    path.write_text(json.dumps(record | {"stamp": json.dumps(stamp)}))
+    # As if release 0.1 had been given the spacing that the last file lacks.
+    for path in out.glob(".records/*.figures.json"):
+        record = json.loads(path.read_text())
+        stamp = json.loads(record["stamp"])
+        stamp[0][2] = record["spacing"]
+        path.write_text(json.dumps(record | {"stamp": json.dumps(stamp)}))
 
     with pytest.raises(UserError, match=r"shows no retina.*are withdrawn"):
         launch.predict(scans, None, out)

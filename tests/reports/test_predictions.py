@@ -35,7 +35,7 @@ def save_scan(path, blocks=1, bscans=8):
 
 def segment(folder, scan, classes=CLASSES):
     try:
-        volume = read_volume(scan)
+        volume = read_volume(scan, folder.spacing(scan))
         found = folder.with_correction(Prediction(volume, classes, (volume.voxels == 255).astype(np.uint8)))
         folder.add(measured(volume, found.mask, found.classes, folder.eye(scan), corrected=found.corrected))
     except UserError as error:

@@ -88,7 +88,8 @@ class PredictionFolder:
             raise UserError(f"{', '.join(map(str, inputs))}: holds no OCT scan. See docs/formats.md for what is read.")
         scans = list(self._given)
         with locked(self.folder):
-            self._names = claim_names(scans, find_moves(scans, read_names(self.folder), self.folder), self.folder)
+            moves = find_moves(scans, read_names(self.folder), self.folder, self._is_gone)
+            self._names = claim_names(scans, moves, self.folder)
         self._visits = open_visits(visits, list(self._names), self.folder)
         self._spacings = find_spacings(scans, spacing)
         self._eyes = find_eyes(scans, fovea, laterality, self._visits.eyes)
@@ -149,8 +150,8 @@ class PredictionFolder:
             message = f"{scan}: {message}"
         if refused and (unchecked := stored.unchecked_result()):
             # A drive that is not mounted, or a forgotten --spacing, says nothing against the earlier figures.
-            forgot_spacing = format_1.had_given_spacing(unchecked) and self.spacing(scan) is None
-            if content is not None and not forgot_spacing:
+            lacks_spacing = self.spacing(scan) is None and "--spacing" in message
+            if content is not None and not (lacks_spacing and format_1.had_given_spacing(unchecked)):
                 stored.withdraw_unchecked_result()
                 message = f"{message} {format_1.WITHDRAWN}"
         stored.fail(message, self._stamps[_absolute(scan)], content)
@@ -228,6 +229,10 @@ class PredictionFolder:
     def _still_stands(self, path: Path) -> bool:
         """Whether an earlier batch's complaint holds: its file is there, and this batch has not looked at it again."""
         return not self._is_input(path) and file_stamp(path) is not None
+
+    def _is_gone(self, scan: Path) -> bool:
+        """Its files may still be there: a folder is no longer one scan once it holds a second series."""
+        return file_stamp(scan) is None or (self._is_input(scan) and scan not in self._given)
 
     def _is_input(self, path: Path) -> bool:
         return not self._inputs.isdisjoint([path, *path.parents])

@@ -1,7 +1,7 @@
 """Recognising scans that have moved, so that they keep their results and are listed once."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from monai_ext.reports.predictions import format_1
@@ -9,12 +9,14 @@ from monai_ext.reports.predictions.stamps import content_stamp, file_stamp
 from monai_ext.reports.predictions.stored_scan import StoredScan
 
 
-def find_moves(scans: Sequence[Path], names: Mapping[Path, str], folder: Path) -> dict[Path, Path]:
-    """From each named scan that is no longer there to the new one among `scans` that has its content."""
+def find_moves(
+    scans: Sequence[Path], names: Mapping[Path, str], folder: Path, is_gone: Callable[[Path], bool]
+) -> dict[Path, Path]:
+    """From each named scan that `is_gone` to the new one among `scans` that has its content."""
     new = [scan for scan in scans if scan not in names]
     gone: defaultdict[Hashable, deque[Path]] = defaultdict(deque)
     for scan in sorted(names) if new else ():
-        if file_stamp(scan) is None:
+        if is_gone(scan):
             for mark in _stored_marks(scan, StoredScan(folder, names[scan])):
                 gone[mark].append(scan)
     if not gone:

@@ -20,10 +20,13 @@ def file_stamp(scan: Path) -> list[int] | None:
 
 def content_stamp(scan: Path) -> str | None:
     """A digest of evenly spread samples of a scan's files. Speckle makes a few of them as telling as all."""
-    # A series within a file has no path of its own on disk, and only its name tells it from the file's others.
-    digest = hashlib.sha256(b"" if scan.exists() else scan.name.encode(errors="replace"))
+    digest = hashlib.sha256()
     try:
-        for path in scan_files(scan):
+        files = sorted(scan_files(scan))
+        if files == [scan.parent]:
+            # Only its name tells a series within a file from the file's others.
+            digest.update(scan.name.encode(errors="replace"))
+        for path in files:
             size = path.stat().st_size
             digest.update(str(size).encode())
             with path.open("rb") as file:
