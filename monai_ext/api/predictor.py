@@ -47,7 +47,7 @@ class Predictor:
         # Not a workflow, whose `initialize` would tune the caller's process.
         parser = ConfigParser()
         parser.read_config(CONFIGS / "inference.json")
-        parser["model"] = BUNDLE if run is None else Path(run)
+        parser["model"] = BUNDLE if run is None else Path(run).expanduser()
         parser["device"], parser["precision"] = literal(str(device)), precision
         parser["trust"] = [literal(trust)] if isinstance(trust, str) else list(map(literal, trust))
         try:
@@ -101,6 +101,10 @@ class Predictor:
 
     def read(self, scan: Any, spacing: GivenSpacing | None = None, orientation: str | None = None) -> Volume:
         """A path or an array, through the preprocessing."""
+        if isinstance(scan, str | PathLike):
+            scan = Path(scan).expanduser()
+        elif np.asarray(scan).dtype.kind in "OU":
+            raise UserError(f"A scan is one path or one array of numbers, not this {type(scan).__name__}.")
         item = {"image": scan, "spacing": spacing, "orientation": orientation}
         return apply_steps(self._preprocessing, item)["image"]
 

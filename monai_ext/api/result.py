@@ -89,7 +89,9 @@ class ScanResult:
 
     def save_mask(self, path: str | PathLike[str]) -> None:
         """Write the mask as .nii.gz, .nii or .nrrd, so that it overlays the scan."""
-        write_mask(self.prediction.classes.to_values(self.prediction.mask), self.prediction.volume, Path(path))
+        write_mask(
+            self.prediction.classes.to_values(self.prediction.mask), self.prediction.volume, Path(path).expanduser()
+        )
 
     def __repr__(self) -> str:
         status = self.status + (f" ({', '.join(self.reasons)})" if self.reasons else "")

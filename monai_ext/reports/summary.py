@@ -13,5 +13,5 @@ def summary_of(prediction: Prediction) -> dict[str, Any]:
         "status": prediction.status,
         "reasons": prediction.reasons,
         "findings": [asdict(finding) for finding in prediction.findings],
-        "volumes_nl": {name: of_class["volume_nl"] for name, of_class in figures},
+        "volumes_nl": {name: of_class.get("volume_nl") for name, of_class in figures},
     }

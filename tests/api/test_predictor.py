@@ -22,6 +22,7 @@ from PIL import Image
 import monai_ext
 from monai_ext.bundle import launch
 from monai_ext.data.datalist import load_datalist
+from monai_ext.reports.summary import summary_of
 from tests.reports.test_predictions import read_table
 
 
@@ -142,3 +143,18 @@ def test_loading_and_predicting_leave_the_process_as_it_is(trained_run, scan, re
     before = state()
     monai_ext.load(trained_run).predict(scan[0])
     assert state() == before
+
+
+def test_the_answer_of_a_server_for_one_bscan_has_no_volumes(model, scan):
+    _, voxels, spacing = scan
+    result = model.predict(voxels[..., 0].T, spacing[:2])
+    assert summary_of(result.prediction)["volumes_nl"] == dict.fromkeys(result.labels)
+
+
+def test_a_path_may_start_at_home_and_other_objects_are_named(model, scan, monkeypatch):
+    path, voxels, _ = scan
+    monkeypatch.setenv("HOME", str(path.parent))
+    assert model.predict(f"~/{path.name}").mask.shape == voxels.shape
+    for other, name in (([str(path)], "list"), (nib.load(path), "Nifti1Image")):
+        with pytest.raises(monai_ext.UserError, match=f"not this {name}"):
+            model.predict(other)

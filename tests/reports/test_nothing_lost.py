@@ -183,8 +183,8 @@ def test_moved_scans_keep_their_results_and_copies_get_their_own(tmp_path, out):
 
 def test_a_folder_that_gains_a_second_series_lists_its_first_once(tmp_path, out):
     def save_series(eye, seed):
-        scan = phantom_volume("source", seed, shape=(96, 128, 25))
-        for index, bscan in enumerate(scan.volume.voxels.T):
+        volume, _ = phantom_volume("source", seed, shape=(96, 128, 25))
+        for index, bscan in enumerate(volume.voxels.T):
             Image.fromarray(bscan).save(tmp_path / f"visit/{eye}_{index}.png")
 
     (tmp_path / "visit").mkdir()
