@@ -23,7 +23,7 @@ Step = Callable[[Item], Item]
 class ScanDataset(Dataset):
     """This rank's share of the scans. One that cannot be read comes with an `error`, rather than stopping the rest.
 
-    It is also `refused` if the cause lies in the scan, and is neither a bug nor a lack of memory.
+    It is also `refused` if a step has raised a `UserError`, rather than met a bug.
     """
 
     def __init__(self, data: Sequence[Item], transform: Sequence[Step]) -> None:

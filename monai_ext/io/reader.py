@@ -1,13 +1,12 @@
-"""The scan readers as MONAI components."""
+"""The scan readers as a MONAI component."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from monai.config import KeysCollection, PathLike
+from monai.config import PathLike
 from monai.data import ImageReader
-from monai.transforms import MapTransform
 from monai.utils import MetaKeys, SpaceKeys, ensure_tuple
 
 from monai_ext.errors import UserError
@@ -63,17 +62,3 @@ class OCTReader(ImageReader):
             "pattern": img.pattern,
             "laterality": img.laterality or "",
         }
-
-
-class LoadScand(MapTransform):
-    """Replaces the path under each key with its `Volume`. `data["spacing"]`, if present, is the stated spacing."""
-
-    def __init__(self, keys: KeysCollection, *, allow_missing_keys: bool = False) -> None:
-        super().__init__(keys, allow_missing_keys)
-        self.reader = OCTReader()
-
-    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        loaded = dict(data)
-        for key in self.key_iterator(loaded):
-            loaded[key] = self.reader.read(data[key], spacing=data.get("spacing"))
-        return loaded

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from monai.transforms import LoadImage, LoadImaged
 
-from monai_ext.errors import UserError
-from monai_ext.io.reader import LoadScand, OCTReader
+from monai_ext.io.reader import OCTReader
 from tests.io import writers
 from tests.io.writers import SPACING, retina
 
@@ -24,12 +23,3 @@ def test_the_affine_keeps_every_voxel_in_its_place(tmp_path):
     image = LoadImage(reader=OCTReader())(writers.nifti(tmp_path / "scan.nii", SCAN.T, affine=affine))
     np.testing.assert_array_equal(image, SCAN)
     np.testing.assert_allclose(image.affine.numpy() @ [7, 5, 3, 1], affine @ [3, 5, 7, 1], atol=1e-6)
-
-
-def test_load_scand_takes_the_spacing_of_each_item(tmp_path):
-    load, path = LoadScand("image"), writers.folder(tmp_path, SCAN)
-    data = {"image": str(path), "spacing": list(SPACING)}
-    assert load(data)["image"].spacing == SPACING
-    assert data["image"] == str(path)
-    with pytest.raises(UserError, match="--spacing"):
-        load({"image": path})
