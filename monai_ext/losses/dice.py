@@ -45,7 +45,8 @@ class LogDiceLoss(nn.Module):
         overlap, total = (sums if self.per_image else sums.sum(0, keepdim=True)).unbind(1)
         loss = -((2 * overlap + self.eps) / (total + self.eps)).mean(0).log().mean()
         if self.where_present:
-            loss = loss + self.where_present * _log_dice_where_present(*sums.unbind(1), join_ranks(y.sum((2, 3))))
+            sizes = join_ranks(y.sum((2, 3)))
+            loss = loss + self.where_present * _log_dice_where_present(sums[:, 0], sums[:, 1], sizes)
         if self.cross_entropy:
             likelihood, pixels = sum_over_ranks(torch.stack([(log_p * truth).sum(), graded.sum()]))
             loss = loss - self.cross_entropy * likelihood / pixels.clamp(min=1)

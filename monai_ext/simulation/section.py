@@ -56,7 +56,10 @@ class Stack:
 
     def thickness(self, *names: str) -> np.ndarray:
         """Of these layers together, or of all."""
-        return sum((self.layers[name].thickness for name in names or self.layers), np.zeros(len(self.x)))
+        total = np.zeros(len(self.x))
+        for name in names or self.layers:
+            total += self.layers[name].thickness
+        return total
 
     def smooth(self, profile: np.ndarray, length: float) -> np.ndarray:
         if len(self.x) < 2:
