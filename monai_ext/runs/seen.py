@@ -50,7 +50,7 @@ def section_that_held(
 def format_1_fingerprints(entry: Entry, datalist: DataList) -> set[str]:
     """What release 0.1 may have recorded of a scan: it changed no grey value, but turned the scan by another rule."""
     volume = read_volume(entry.image, entry.spacing)
-    label = entry.label and read_classes(entry.label, volume, datalist)
+    label = None if entry.label is None else read_classes(entry.label, volume, datalist)
     fingerprints = set()
     for rows in (np.s_[:, :], np.s_[:, ::-1]):
         voxels = summarise(replace(volume, voxels=volume.voxels[rows]), None, LESIONS).digest
