@@ -1,3 +1,4 @@
+# Python 3.11, 3.12 or 3.13.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt

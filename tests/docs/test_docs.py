@@ -5,8 +5,10 @@ from itertools import count
 
 import mlflow
 import monai.bundle
+import numpy as np
 import pytest
 import SimpleITK
+from scipy import ndimage
 
 from monai_ext.bundle import launch
 from monai_ext.cli import main
@@ -85,7 +87,10 @@ def prepare(code, trained_run, folder):
     if "OUT_A" in code:
         launch.evaluate(PLACEHOLDERS["LIST"], trained_run, "OUT_A")
         shutil.copytree("OUT_A", "OUT_B")
-    return {"array": read_volume(folder / "scan.nii.gz").voxels}
+    volume = read_volume(folder / "scan.nii.gz")
+    return {
+        "array": ndimage.zoom(volume.voxels, np.divide(volume.spacing, [0.0117, 0.0039, volume.spacing[2]]), order=0)
+    }
 
 
 def run_command(line, numbers):
