@@ -93,6 +93,7 @@ class Round:
             "device": self.served.device,
             "precision": self.served.precision,
             "allow_blind": True,  # the comparison with the served model judges the round
+            "cache::skip_unreadable": True,  # nobody chose the unlabelled scans, so a bad one only gets a note
             # A run's own config as the recipe would bring these along, but they describe its data.
             "use_unlabeled": "auto",
             "use_target_labels": False,

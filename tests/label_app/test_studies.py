@@ -149,11 +149,12 @@ def test_a_patient_is_on_one_side_with_all_their_scans(entries, tmp_path, name, 
     assert {entry.subject for entry in listed.training} == {entry.subject for entry in listed.unlabeled} == others
 
 
-def test_without_a_model_a_round_starts_from_the_starter(entries, tmp_path, monkeypatch):
+def test_without_a_model_a_round_starts_from_the_starter_and_passes_over_a_bad_scan(entries, tmp_path, monkeypatch):
     served = ServedModel(None, tmp_path / "runs")
     studies = Studies(tmp_path / "studies", served.predictor.model.classes, tmp_path)
     for name in ("eye01", "eye02"):
         studies.save_label(name, str(entries[name].label), "final", {})
+    (tmp_path / "studies/damaged.nii").write_bytes(b"no scan")
     commands = []
     monkeypatch.setattr(subprocess, "Popen", lambda command, **_: commands.append(command) or sys.exit())
     with pytest.raises(SystemExit):
