@@ -6,10 +6,12 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
-from monai_ext.classes import LESIONS, OUTSIDE, Classes, match_names
+from monai_ext.classes import IGNORE, LESIONS, OUTSIDE, Classes, match_names
+from monai_ext.data.cache import CachedScan, bscans_showing
 from monai_ext.errors import UserError
 from monai_ext.networks.unet import current_name
 from monai_ext.ranks import rank
@@ -19,6 +21,8 @@ from monai_ext.transforms import RetinaView
 
 NEW_OUTPUT_HANDICAP = 3.0
 """A new output starts as the background's logit less this, so that it changes no mask before it is trained."""
+LIKENESS_DICE, LIKENESS_LEAD = 0.2, 2.0
+"""A new class that overlaps a lesion of the model by this Dice starts as that lesion's logit, ahead of it by this."""
 
 
 def architecture_of(run: str | Path | None) -> dict[str, Any]:
@@ -78,8 +82,12 @@ class Start:
             self.simulated_outputs = [*lesions, len(self.outputs), len(self.outputs) + 1]
             self.outputs += OUTSIDE
 
-    def initialise(self, network: nn.Module) -> nn.Module:
-        """`network` with the model's weights, if there is one. It says which class takes over which output."""
+    def initialise(self, network: nn.Module, scans: Sequence[CachedScan] = ()) -> nn.Module:
+        """`network` with the model's weights, if there is one. It says which class takes over which output.
+
+        Args:
+            scans: the labelled training scans, which show whether a class of another name is like a known lesion.
+        """
         if self._misfits:
             _note(
                 f"Note: the starter model differs in {' and '.join(self._misfits)}, so training starts from random "
@@ -91,13 +99,21 @@ class Start:
         weights = {current_name(name): tensor for name, tensor in stored.items() if not name.startswith("scout.")}
         sources = self._sources(self.model.outputs)
         if sources != list(range(len(self.model.outputs))) and "classify.weight" in weights:
-            weights |= _reorder_outputs(weights, len(self.model.outputs), sources)
+            rows = [source or 0 for source in sources]
+            shifts = [-NEW_OUTPUT_HANDICAP if source is None else 0.0 for source in sources]
+            weights |= _last_layer(weights, len(self.model.outputs), rows, shifts)
         self.model.load_into(network, weights)
-        matches = [
-            f"{name} is new" if source is None else f"{name} continues its {self.model.outputs[source]}"
-            for name, source in zip(self.classes.names[1:], sources[1:], strict=False)
-        ]
-        _note(f"Starting from {self._origin}: {', '.join(matches)}.")
+
+        fates = []
+        for index, name in self.classes.foreground.items():
+            if (source := sources[index]) is not None:
+                fates.append(f"{name} continues its {self.model.outputs[source]}")
+            elif (like := self._lesion_like(index, network, scans)) is not None:
+                self._start_like(index, like, network)
+                fates.append(f"{name} is new and starts like its {self.outputs[like]}")
+            else:
+                fates.append(f"{name} is new")
+        _note(f"Starting from {self._origin}: {', '.join(fates)}.")
         return network
 
     def anchor(self, network: nn.Module) -> nn.Module | None:
@@ -123,6 +139,25 @@ class Start:
         listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
         return f"{listed}, starting from {self._origin if self.model else 'random weights'}."
 
+    @torch.no_grad()
+    def _lesion_like(self, index: int, network: nn.Module, scans: Sequence[CachedScan]) -> int | None:
+        """Of the lesions that no class has taken over, the one that `network` finds where labels have this class."""
+        lesions = range(len(self.classes), len(self.outputs) - len(OUTSIDE))
+        overlap, total = np.zeros((2, len(self.outputs)))
+        for scan, bscan in bscans_showing(scans, index) if lesions else ():
+            assert scan.labels is not None
+            label = scan.labels[..., bscan]
+            found = network.eval()(torch.from_numpy(scan.images[..., bscan])[None] / 255).max(1).indices.numpy()
+            overlap += np.bincount(found[label == index], minlength=len(overlap))
+            total += np.bincount(found[label != IGNORE], minlength=len(total)) + np.count_nonzero(label == index)
+        dice = 2 * overlap / np.maximum(total, 1)
+        return max((lesion for lesion in lesions if dice[lesion] >= LIKENESS_DICE), key=dice.__getitem__, default=None)
+
+    def _start_like(self, index: int, lesion: int, network: nn.Module) -> None:
+        rows, shifts = list(range(len(self.outputs))), [0.0] * len(self.outputs)
+        rows[index], shifts[index] = lesion, LIKENESS_LEAD
+        network.load_state_dict(_last_layer(network.state_dict(), len(rows), rows, shifts), strict=False)
+
     def _sources(self, known: Sequence[str]) -> list[int | None]:
         """For each output, the one among `known` that it continues."""
         had_anatomy = tuple(known[-2:]) == OUTSIDE
@@ -144,14 +179,12 @@ def _unlike_the_starter(architecture: Mapping[str, Any], view: RetinaView) -> li
     return [name for name in starters if ours[name] != starters[name]]
 
 
-def _reorder_outputs(
-    weights: Mapping[str, torch.Tensor], count: int, sources: Sequence[int | None]
+def _last_layer(
+    weights: Mapping[str, torch.Tensor], count: int, rows: list[int], shifts: list[float]
 ) -> dict[str, torch.Tensor]:
-    """The last layer of a `UNet` with `count` outputs, rebuilt from `sources`."""
-    rows = [source or 0 for source in sources]
+    """From the weights of a `UNet` with `count` outputs, a last layer whose logit i is its rows[i] plus shifts[i]."""
     weight, bias = (weights[f"classify.{name}"].unflatten(0, (count, -1))[rows] for name in ("weight", "bias"))
-    bias[[source is None for source in sources]] -= NEW_OUTPUT_HANDICAP
-    return {"classify.weight": weight.flatten(0, 1), "classify.bias": bias.flatten()}
+    return {"classify.weight": weight.flatten(0, 1), "classify.bias": (bias + torch.tensor(shifts)[:, None]).flatten()}
 
 
 def _note(text: str) -> None:

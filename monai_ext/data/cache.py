@@ -76,6 +76,12 @@ class CachedScan:
         return self.summary.graded_bscans
 
 
+def bscans_showing(scans: Sequence[CachedScan], index: int, most: int = 12) -> list[tuple[CachedScan, int]]:
+    """A few B-scans whose labels hold a class, spread evenly over all that do."""
+    holding = [(scan, bscan) for scan in scans for bscan in scan.bscans_by_class.get(index, ())]
+    return holding[:: len(holding) // most + 1]
+
+
 class SliceCache:
     """The training, validation and unlabelled scans of a data list, checked and ready to sample.
 

@@ -12,14 +12,13 @@ from torch import nn
 
 from monai_ext.classes import IGNORE
 from monai_ext.data.batches import Simulator
-from monai_ext.data.cache import CachedScan
+from monai_ext.data.cache import CachedScan, bscans_showing
 from monai_ext.engines.inferer import RetinaInferer
 from monai_ext.ranks import rank, sum_over_ranks, world_size
 from monai_ext.transforms.view import CHUNK
 
 BLIND_DICE = 0.05
 """A network that stays below this on the B-scans that it was trained on has not learnt the class."""
-BLIND_BSCANS = 12
 
 
 @dataclass(frozen=True)
@@ -111,9 +110,7 @@ class BandValidator(Evaluator):
         self.network.load_state_dict(weights)
         blind = []
         for index in range(1, self.classes):
-            holding = [(scan, bscan) for scan in scans for bscan in scan.bscans_by_class.get(index, ())]
-            spread = holding[:: len(holding) // BLIND_BSCANS + 1]
-            counts = [self._count(scan, [bscan]) for scan, bscan in spread]
+            counts = [self._count(scan, [bscan]) for scan, bscan in bscans_showing(scans, index)]
             if counts and _dice(torch.stack(counts).sum(0))[index] < BLIND_DICE:
                 blind.append(index)
         return blind

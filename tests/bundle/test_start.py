@@ -57,15 +57,17 @@ def test_another_architecture_starts_from_random_weights_and_says_so(capsys):
         start.require_anatomy()
 
 
-def test_the_default_needs_no_unlabelled_scans_and_its_run_can_be_adapted(tiny_list, tmp_path):
+def test_the_default_needs_no_unlabelled_scans_and_its_run_can_be_adapted(tiny_list, tmp_path, capsys):
     datalist = load_datalist(tiny_list)
     classes = Classes(["background", "cysts", "SRF", "bumps", "SHRM"], range(5))
     replace(datalist, classes=classes, unlabeled=()).save(tmp_path / "list.json")
     launch.train(tmp_path / "list.json", tmp_path / "run", **BRIEF)
     model = Model(tmp_path / "run")
+    assert "bumps is new and starts like its PED" in capsys.readouterr().err
+    assert model.record["blind_to"] == []
     assert terms(model.root) == {"supervised", "simulated"}
     assert model.outputs == (*classes.names, "PED", *OUTSIDE)
-    assert model.card["trained_on"].startswith("2 labelled scans and simulated scans, starting from the starter model.")
+    assert model.card["trained_on"] == "2 labelled scans and simulated scans, starting from the starter model."
 
     launch.adapt([datalist.unlabeled[0].image], tmp_path / "adapted", **BRIEF, init_from=model.root)
     adapted = Model(tmp_path / "adapted")
