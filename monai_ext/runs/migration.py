@@ -19,7 +19,13 @@ TRAINING = "configs/train.json"
 ORIGINALS = "configs/format_1"
 WIRING = Path(__file__).with_name("format_1_wiring.json")
 """Those ids of format 1's `train.json` that only connect components. All others mean today what they meant then."""
-AS_IN_FORMAT_1 = {"from_starter": False, "simulated_batch_size": 0, "class_prob": 0.0, "patch": 1}
+AS_IN_FORMAT_1 = {
+    "teacher_loss": "@supervised_loss",
+    "from_starter": False,
+    "simulated_batch_size": 0,
+    "class_prob": 0.0,
+    "patch": 1,
+}
 """The settings that came later, at the values that make them do nothing."""
 _ABSENT = object()
 
