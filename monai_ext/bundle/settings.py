@@ -72,6 +72,9 @@ def _bad_references(config: dict[str, Any]) -> Iterator[str]:
 
 
 def _idle_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[str]:
+    for key in ("inputs", "spacing", "orientation") if "scans" in shipped else ():
+        if config.get(key) is not None and f"@{key}" not in json.dumps(config, default=str):
+            yield f"{key} has no effect but in the recipe adapt. State it in the data list."
     if "contrastive_loss" in shipped and config["contrastive_loss"] is None:
         for key in ("head", "predictor", "temperature", "slice_sigma_mm"):
             if config[key] != shipped[key]:

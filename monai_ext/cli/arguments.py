@@ -64,6 +64,10 @@ def comma_list(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     return list_of_values
 
 
+def add_orientation(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--orientation", choices=ORIENTATIONS, help="how the files store the retina; default: it is seen")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="segclr-oct",
@@ -116,6 +120,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub = add(commands.adapt, "--output_dir", settings=True)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
     add_spacing(sub)
+    add_orientation(sub)
     sub.add_argument("--seed", type=int, default=argparse.SUPPRESS, metavar="N")
 
     sub = add(commands.evaluate, "--datalist", "--model", "--output_dir", settings=True)
@@ -136,7 +141,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_trust(sub)
     sub.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders to search for scans")
     add_spacing(sub, table=True)
-    sub.add_argument("--orientation", choices=ORIENTATIONS, help="how the files store the retina; default: it is seen")
+    add_orientation(sub)
     sub.add_argument("--fovea", type=literal, metavar="ASCAN,BSCAN", help="or a CSV table; default: it is found")
     sub.add_argument("--laterality", type=literal, metavar="OD|OS", help="or a CSV table, for files that state none")
     sub.add_argument("--visits", type=Path, metavar="TABLE", help="a CSV: image, subject, laterality, date or visit")

@@ -47,7 +47,7 @@ def no_scans(*, classes: Classes) -> DataList:
 
 
 def unlabelled_data(
-    *, classes: Classes, folder: str | Path, inputs: Any, spacing: Any, datalist: DataList | None
+    *, classes: Classes, folder: str | Path, inputs: Any, spacing: Any, orientation: Any, datalist: DataList | None
 ) -> DataList:
     """The list of a run without labels: the scans in `inputs`, or the `unlabeled` section of a data list."""
     if bool(inputs) == bool(datalist):
@@ -57,8 +57,10 @@ def unlabelled_data(
         paths = input_paths(folder, inputs)
         if not (scans := find_scans(paths)):
             raise UserError(f"{', '.join(map(str, paths))}: holds no OCT scan. See docs/formats.md for what is read.")
-        entries = [Entry(scan.absolute(), domain="target", spacing=stated) for scan in scans]
+        entries = [Entry(scan.absolute(), domain="target", spacing=stated, orientation=orientation) for scan in scans]
         return DataList(Path(folder), classes, unlabeled=tuple(entries))
+    if spacing or orientation:
+        raise UserError(f"{datalist.path}: a data list states spacing and orientation itself. Put them there.")
     if not datalist.unlabeled:
         raise UserError(f"{datalist.path}: the unlabeled section is empty. List the scans to adapt to in it.")
     tested = tuple(replace(entry, graded=()) for entry in datalist.test)

@@ -31,6 +31,7 @@ from monai_ext.errors import UserError
         ({"contrastive_loss": "@contrastive_losses::nt_xent"}, "needs a projection head"),
         ({"train::batch_size": 2}, "no setting 'train::batch_size'. Did you mean 'batch_size'"),
         ({"temperature": 0.1}, "no effect without a contrastive loss"),
+        ({"spacing": [0.01, 0.004]}, "spacing has no effect but in the recipe adapt"),
         ({"head": "c_pool"}, "a reference such as @heads::c_pool"),
         ({"head": "@heads::cpool"}, "refers to @heads::cpool"),
         ({"head": "@heads::c_ch", "contrastive_loss": "@contrastive_losses::simsiam"}, "needs a predictor"),
