@@ -5,16 +5,15 @@ from scipy import ndimage
 
 from monai_ext.anatomy.scout import Look
 from monai_ext.networks.scouted import Sight
-from monai_ext.transforms.thumbnail import resize
 
 SUSPECT = 0.3
-"""The probability from which the scout makes us look at the pixels. It sees thin strokes only faintly."""
-INK = 0.8
-"""Ink is brighter than this share of the retina's contrast."""
+"""The probability from which the scout's hint counts. It sees thin strokes only faintly, or not at all."""
+INK, WHITE = 1.1, 0.95
+"""Ink has this many times the retina's contrast, or is white. Without a hint, only this share of the range counts."""
 SMALLEST_MARK = 10
-"""Pixels. Speckle reaches the level of ink too, but in smaller grains."""
-NEAR_CELLS, NEAR_PIXELS = (5, 3), (5, 5)
-"""The neighbourhoods that count as part of a thing, in a thumbnail and in a B-scan."""
+"""Pixels. Speckle gets as bright, but in smaller grains."""
+NEAR_CELLS, CHOROID_ROWS, RIM_PIXELS = (5, 3), 10, 5
+"""What counts as part of a thing in a thumbnail, how far below the retina tissue can be white, and a mark's blur."""
 
 Pixels = tuple[np.ndarray, ...]
 
@@ -22,37 +21,39 @@ Pixels = tuple[np.ndarray, ...]
 def find_lettering(bscans: np.ndarray, look: Look) -> dict[int, Pixels]:
     """The (rows, columns) of the burned-in pixels, for each of the (B-scan, depth, A-scan) pictures that has any.
 
-    The retina is never touched. Nor is what reaches the edge: that is a border of registration, which the view knows.
+    An export writes on every B-scan, so the rest are searched only if one of three has lettering. The retina is never
+    touched. Nor is what reaches the edge: that is a border of registration, which the view knows.
     """
-    retina = look.retina > 0.5
-    suspect = look.sights[Sight.FOREIGN] > SUSPECT
-    if not retina.any() or not suspect.any():
-        return {}
-    inks = look.floors + INK * (np.quantile(look.thumbnails[retina], 0.97) - look.floors)
-    marks = {}
-    for index in np.flatnonzero(suspect.any((1, 2))).tolist():
-        cells = ndimage.maximum_filter(suspect[index], NEAR_CELLS) & ~ndimage.maximum_filter(retina[index], NEAR_CELLS)
-        pixels = _marks(bscans[index], cells, inks[index]) if cells.any() else ()
-        if pixels:
-            marks[index] = pixels
-    return marks
+    found: dict[int, Pixels] = {}
+    first = {0, len(bscans) // 2, len(bscans) - 1}
+    for indices in (first, set(range(len(bscans))) - first):
+        found |= {index: pixels for index in indices if (pixels := _marks(bscans[index], look, index))}
+        if not found:
+            break
+    return found
 
 
-def _marks(bscan: np.ndarray, cells: np.ndarray, ink: float) -> Pixels:
-    """The ink in the thumbnail's `cells`, with its blurred rim; nothing if there is none."""
-    scale = len(bscan) / len(cells)
-    rows = np.flatnonzero(cells.any(1))
-    top, bottom = int(rows[0] * scale), int(np.ceil((rows[-1] + 1) * scale))
-    strip = bscan[top:bottom]
-    allowed = resize(cells[rows[0] : rows[-1] + 1], strip.shape) > 0.5
-    grains, _ = ndimage.label(strip > ink, np.ones((3, 3)))
-    is_mark = np.bincount(grains[allowed], minlength=grains.max() + 1) >= SMALLEST_MARK
-    is_mark[0] = is_mark[grains[:, [0, -1]]] = False
-    if top == 0:
-        is_mark[grains[0]] = False
-    if bottom >= len(bscan):
-        is_mark[grains[-1]] = False
+def _marks(bscan: np.ndarray, look: Look, index: int) -> Pixels:
+    """The ink in one B-scan, with its blurred rim; nothing if there is none."""
+    retina, floor = look.retina[index] > 0.5, look.floors[index]
+    if not retina.any():
+        return ()
+    clear = ~ndimage.maximum_filter(retina, NEAR_CELLS)
+    hinted = clear & ndimage.maximum_filter(look.sights[Sight.FOREIGN, index] > SUSPECT, NEAR_CELLS)
+    remote = clear.copy()
+    remote[CHOROID_ROWS // 2 :] &= ~ndimage.maximum_filter1d(retina, CHOROID_ROWS + 1, axis=0)[: -CHOROID_ROWS // 2]
+
+    white = bscan > floor + WHITE * (float(bscan.max()) - floor)
+    ink = white | (bscan > floor + INK * (np.quantile(look.thumbnails[index][retina], 0.97) - floor))
+    grains, count = ndimage.label(ink, np.ones((3, 3)))
+    evidence = _in_pixels(hinted, bscan) | (_in_pixels(remote, bscan) & white)
+    is_mark = np.bincount(grains[evidence], minlength=count + 1) >= SMALLEST_MARK
+    is_mark[0] = is_mark[grains[[0, -1]]] = is_mark[grains[:, [0, -1]]] = False
     if not is_mark.any():
         return ()
-    down, across = np.nonzero(ndimage.maximum_filter(is_mark[grains], NEAR_PIXELS) & allowed)
-    return top + down, across
+    return np.nonzero(ndimage.maximum_filter(is_mark[grains], RIM_PIXELS) & _in_pixels(clear, bscan))
+
+
+def _in_pixels(cells: np.ndarray, bscan: np.ndarray) -> np.ndarray:
+    rows, columns = (np.arange(new) * old // new for old, new in zip(cells.shape, bscan.shape, strict=True))
+    return cells[:, columns][rows]

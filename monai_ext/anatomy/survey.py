@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from monai_ext.anatomy.coverage import Gap, find_gaps, gap_findings
-from monai_ext.anatomy.greys import cut_off_shares, find_curve
+from monai_ext.anatomy.greys import find_correction, judge_greys
 from monai_ext.anatomy.lettering import find_lettering
 from monai_ext.anatomy.scout import Look
 from monai_ext.anatomy.thickness import judge_thickness
@@ -20,10 +20,12 @@ SAMPLED_BSCANS = 5
 """What holds for a whole scan is decided on this many."""
 SMALLEST_BSCAN = 48
 """Pixels, both ways. The scout cannot judge a smaller picture."""
-UNSURE, SURE = 0.25, 0.9
-"""Shares of the evidence for an upside-down retina. Between `UNSURE` and 1 - `UNSURE` the picture does not tell."""
-HARD_CONTRAST, LOST_CONTRAST = 0.15, 0.3
-"""The shares of the retina that are pure black or white in a scan that needs a look, and in one that is refused."""
+UNSURE, SURE = 0.25, 0.93
+"""Shares of the evidence for an upside-down retina. Between them, the picture does not tell clearly."""
+NARROWEST = 0.2
+"""A window that takes less of the picture's width is a detail that happens to look like a retina."""
+PLAIN_ROWS = 0.05
+"""The share of the depth that may be plain, if the user gave the depth of the field."""
 
 
 def survey(volume: Volume, orientation: str | None = None) -> Volume:
@@ -47,22 +49,26 @@ def survey(volume: Volume, orientation: str | None = None) -> Volume:
         return volume
     measured = np.zeros(volume.voxels.shape[::2], bool)
     if min(volume.voxels.shape[:2]) < SMALLEST_BSCAN:
-        too_small = Finding("too small", f"A B-scan of under {SMALLEST_BSCAN} pixels a side cannot be measured.")
-        return replace(volume, measured=measured, findings=(*volume.findings, too_small))
+        text = f"A B-scan of under {SMALLEST_BSCAN} pixels a side cannot be measured."
+        return _marked(replace(volume, measured=measured), "too small", text)
     volume = _with_display_greys(volume)
     volume = _with_window(volume)
     volume = _upright(volume, orientation)
 
     look = Look.at(crop(volume.voxels.T, volume.window))
     gaps = find_gaps(look)
-    if not look.shows_retina():
+    ascans = len(measured[volume.window[0]])
+    if ascans < NARROWEST * len(measured) or not look.shows_retina():
         raise UserError(
             f"{volume.path}: shows no retina. It may be a fundus image, another picture or noise. Give OCT B-scans."
         )
-    findings = (*_judge_contrast(volume), *judge_thickness(volume, look, gaps == Gap.NONE), *gap_findings(gaps))
+    findings = (
+        *judge_greys(_sample(volume), volume.path),
+        *judge_thickness(volume, look, gaps == Gap.NONE),
+        *gap_findings(gaps),
+    )
     volume = _without_lettering(volume, look)
 
-    ascans = len(measured[volume.window[0]])
     measured[volume.window[0]] = (gaps.T == Gap.NONE)[np.arange(ascans) * gaps.shape[1] // ascans]
     return replace(volume, measured=measured, findings=volume.findings + findings)
 
@@ -78,18 +84,26 @@ def _noted(volume: Volume, note: str) -> Volume:
     return replace(volume, notes=(*volume.notes, note))
 
 
+def _marked(volume: Volume, reason: str, text: str) -> Volume:
+    return replace(volume, findings=(*volume.findings, Finding(reason, text)))
+
+
 def _with_display_greys(volume: Volume) -> Volume:
     bscans = _sample(volume)
-    found = find_curve(crop(bscans, without_flat_margins(bscans)))
+    found = find_correction(crop(bscans, without_flat_margins(bscans)))
     if found is None:
         return volume
-    curve, note = found
-    return _noted(replace(volume, voxels=curve(volume.voxels.T).T), note)
+    volume = replace(volume, voxels=found.curve(volume.voxels.T).T, findings=volume.findings + found.findings)
+    return _noted(volume, found.note)
 
 
 def _with_window(volume: Volume) -> Volume:
-    window = find_window(_sample(volume))
+    bscans = _sample(volume)
+    window = find_window(bscans)
     if window == WHOLE:
+        if volume.from_field[1] and crop(bscans, without_flat_margins(bscans)).size < (1 - PLAIN_ROWS) * bscans.size:
+            text = "The plain rows above or below were taken as part of the given field. If they are not, crop them."
+            return _marked(volume, "margins", text)
         return volume
     # A field size that the user gave is that of the B-scan, not of the picture around it.
     sizes, steps, affine = volume.voxels[window].shape, list(volume.spacing[:2]), volume.grid.affine.copy()
@@ -108,10 +122,10 @@ def _upright(volume: Volume, stated: str | None) -> Volume:
         volume = _turned(volume)
     evidence = _upside_down_share(_sample(volume))
     if stated is None and not volume.upright:
-        if UNSURE < evidence < 1 - UNSURE:
-            text = "The picture does not tell which way is up. Look at it, and state the orientation."
-            return replace(volume, findings=(*volume.findings, Finding("orientation", text)))
-        if evidence > UNSURE:
+        if UNSURE < evidence < SURE:
+            text = "The picture does not tell clearly which way is up. Look at it, and state the orientation."
+            volume = _marked(volume, "orientation", text)
+        if evidence > 1 - UNSURE:
             return _noted(_turned(volume), "The retina is stored upside down, and was turned upright.")
     elif evidence > SURE:
         if stated is None:
@@ -121,7 +135,7 @@ def _upright(volume: Volume, stated: str | None) -> Volume:
                 f"Look at it, and state the orientation (it seems to be {seen})."
             )
         text = f"The file was taken as {stated}, as stated, but its retina seems to lie the other way up."
-        return replace(volume, findings=(*volume.findings, Finding("orientation", text)))
+        return _marked(volume, "orientation", text)
     return volume
 
 
@@ -149,19 +163,6 @@ def _turned(volume: Volume) -> Volume:
         grid=replace(volume.grid, flipped=(reversed_ascans != mirrored, not flipped, reversed_bscans)),
         window=window,
     )
-
-
-def _judge_contrast(volume: Volume) -> tuple[Finding, ...]:
-    bscans = _sample(volume)
-    share = sum(cut_off_shares(bscans, Look.at(bscans)))
-    if share > LOST_CONTRAST:
-        raise UserError(
-            f"{volume.path}: {share:.0%} of the retina is pure black or white, so fluid cannot be told from tissue. "
-            "Export it again with the device's default contrast."
-        )
-    if share > HARD_CONTRAST:
-        return (Finding("hard contrast", f"{share:.0%} of the retina is pure black or white, which distorts fluid."),)
-    return ()
 
 
 def _without_lettering(volume: Volume, look: Look) -> Volume:

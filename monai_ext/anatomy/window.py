@@ -14,10 +14,15 @@ FLAT = 0.03
 """A line is flat if it varies by less than this share of the picture's range, which leaves room for JPEG."""
 SMALLEST = 16
 """Pixels. Nothing is cropped to less."""
-EDGE_REACH = 0.06
-"""How far the scout may misplace an edge, as a share of the picture."""
+OUTWARDS, INWARDS = 0.03, 0.08
+"""How far from the scout's guess an edge is sought, as shares of the picture. It may take in part of a panel."""
+SURELY_FOREIGN = -0.4
+SLIVER = 0.01
+"""A share of the width that is too narrow to matter."""
 EDGE_STEPS = 3.0
 """An edge between two pictures is a step at least this many times as large as is usual within the B-scan."""
+RETINA_IN_ROW = 0.1
+"""A row that is retina for this share of its length is never cut off."""
 PASSES = 2
 """A B-scan that is small in a screenshot is seen better once most of the rest is gone."""
 
@@ -32,7 +37,7 @@ def find_window(bscans: np.ndarray) -> Window:
             break
         window = (columns, rows)
     # Flat rows alone are the borders of registration, which the view knows; only very many hide the retina.
-    if window == plain and columns == slice(0, ascans) and rows.stop - rows.start > depth / 2:
+    if window == plain and columns.stop - columns.start >= (1 - SLIVER) * ascans and rows.stop - rows.start > depth / 2:
         return WHOLE
     return window
 
@@ -68,9 +73,13 @@ def _without_foreign(bscans: np.ndarray, window: Window) -> Window:
     look = Look.at(inside)
     own = 0.5 - look.sights[Sight.FOREIGN].mean(0)
     # A panel is told by what lies beside the retina, whatever is above and below.
-    cells = _best_run(look.retina.mean((0, 2)) @ own)
-    columns = _between_edges(inside, cells, own.shape[1])
-    rows = _between_edges(inside[:, :, columns].transpose(0, 2, 1), _best_run(own[:, cells].mean(1)), own.shape[0])
+    beside = np.average(own, axis=0, weights=look.retina.mean((0, 2)) + 1e-9)
+    cells, columns = _best_run(beside), _between_edges(inside, beside)
+    rows = _between_edges(inside[:, :, columns].transpose(0, 2, 1), own[:, cells].mean(1))
+    # A level retina has straight edges too.
+    has_retina = np.flatnonzero((look.retina[:, :, cells] > 0.5).mean((0, 2)) > RETINA_IN_ROW) * len(rows) / len(own)
+    if has_retina.size and not rows[int(has_retina[0]) : int(has_retina[-1]) + 1].all():
+        rows[:] = True
     return _within(window[0], columns), _within(window[1], rows)
 
 
@@ -81,30 +90,31 @@ def _best_run(scores: np.ndarray) -> slice:
     return slice(int(np.argmin(totals[:stop])), stop)
 
 
-def _between_edges(pictures: np.ndarray, cells: slice, cell_count: int) -> np.ndarray:
-    """Which columns of (picture, row, column) lie in the scout's `cells`, with each end moved to a straight edge.
+def _between_edges(pictures: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Which columns of (picture, row, column) belong to the B-scan, given how far the scout's do, from -0.5 to 0.5.
 
-    An end without one is no end of the B-scan, but a shadow for instance, and so nothing is cut off there.
+    Each end moves to the nearest straight edge. Without one, it is cut only where the scout is sure.
     """
-    count = pictures.shape[2]
+    count, cells = pictures.shape[2], _best_run(own)
     kept = np.ones(count, bool)
-    if cells == slice(0, cell_count) or count < 2 * SMALLEST:
+    if cells == slice(0, len(own)) or count < 2 * SMALLEST:
         return kept
     smooth = np.concatenate([resize(picture, (SMALLEST, count)) for picture in pictures])
-    steps = np.abs(np.diff(smooth)).mean(0)
-    start, stop = (cell * count // cell_count for cell in (cells.start, cells.stop))
+    steps = np.median(np.abs(np.diff(smooth)), axis=0)
+    start, stop = (cell * count // len(own) for cell in (cells.start, cells.stop))
     least = EDGE_STEPS * np.median(steps[max(0, start - 1) : stop + 1])
-    if cells.start > 0:
-        kept[: _innermost_edge(steps, start, least)] = False
-    if cells.stop < cell_count:
-        kept[count - _innermost_edge(steps[::-1], count - stop, least) :] = False
+    ends = (kept, steps, start, own[: cells.start]), (kept[::-1], steps[::-1], count - stop, own[cells.stop :])
+    for lines, inwards, guess, outside in ends:
+        if len(outside):
+            is_sure = len(outside) > INWARDS * len(own) and np.median(outside) < SURELY_FOREIGN
+            lines[: _nearest_edge(inwards, guess, least) or (guess if is_sure else 0)] = False
     return kept
 
 
-def _innermost_edge(steps: np.ndarray, near: int, least: float) -> int:
-    """The column after the last large step around `near`, or 0 if there is none."""
-    reach = int(EDGE_REACH * len(steps)) + 1
-    first = max(0, near - reach)
-    around = steps[first : near + reach]
-    edges = np.flatnonzero(around > max(least, around.max() / 3))
-    return first + int(edges[-1]) + 1 if edges.size else 0
+def _nearest_edge(steps: np.ndarray, guess: int, least: float) -> int | None:
+    """The column after the large step that is nearest to `guess`, or after the last of a blurred run of them."""
+    first = max(0, guess - int(OUTWARDS * len(steps)) - 1)
+    around = steps[first : guess + int(INWARDS * len(steps)) + 1]
+    edges = (first + 1 + np.flatnonzero(around > max(least, around.max() / 10))).tolist()
+    ends = [edge for edge in edges if edge + 1 not in edges]
+    return min(ends, key=lambda edge: abs(edge - guess), default=None)

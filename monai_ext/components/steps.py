@@ -14,7 +14,7 @@ from monai_ext.engines.segmenter import Item
 from monai_ext.io import read_volume, volume_from_array
 from monai_ext.measure.eyes import Eye
 from monai_ext.measure.measurements import Measurements
-from monai_ext.measure.quality import judge
+from monai_ext.measure.quality import judge_mask, judge_picture
 from monai_ext.measure.wet import WetThreshold
 from monai_ext.reports.predictions import PredictionFolder
 from monai_ext.transforms import RetinaView
@@ -65,11 +65,18 @@ class MeasurePrediction:
         return item | {"pred": replace(prediction, measurements=measured, findings=findings)}
 
 
-class JudgePrediction:
-    """Gives a measured prediction its `quality`, and the findings that follow from it: see `judge`."""
+class JudgePicture:
+    """Rates the scan's signal and how unfamiliar it is, before it is measured: see `judge_picture`."""
 
     def __init__(self, *, network: nn.Module, view: RetinaView) -> None:
         self.network, self.view = network, view
 
     def __call__(self, item: Item) -> Item:
-        return item | {"pred": judge(item["pred"], self.network, self.view)}
+        return item | {"pred": judge_picture(item["pred"], self.network, self.view)}
+
+
+class JudgeMask:
+    """Rates the measured prediction's coverage, fluid at the edge and doubt: see `judge_mask`."""
+
+    def __call__(self, item: Item) -> Item:
+        return item | {"pred": judge_mask(item["pred"])}

@@ -21,7 +21,8 @@ def novelty(network: nn.Module, images: torch.Tensor) -> float | None:
         return None
     squares = []
     features = images.to(next(network.parameters()).device)
-    for block in (block for level in list(network.encoder)[:LEVELS] for block in level):
+    blocks = [block for level in list(network.encoder)[:LEVELS] for block in level.children()]
+    for block in blocks:
         if isinstance(block, Convolution):
             norm = block.get_submodule("adn.N")
             if not isinstance(norm, nn.BatchNorm2d) or norm.running_mean is None or norm.running_var is None:

@@ -20,45 +20,68 @@ QUALITY_COLUMNS = ("signal", "unmeasured_share", "edge_fluid_share", "doubt", "n
 SAMPLED_BSCANS = 8
 RETINA_MM = 0.3
 """The middle of a band, which the retina fills."""
+SMALL_STEP = 0.79
+"""The mean of the smaller four fifths of the steps in white noise, in standard deviations."""
 EDGE_MM = 0.15
 FULL_RASTER_MM = 4.0
 """A narrower raster is not meant to hold all of a lesion, so its first and last B-scans are no edge."""
 
-LOW_SIGNAL_DB = 18.0
+USUAL_SIGNAL_DB, MEASURABLE_DB = (19.0, 34.0), (17.5, 37.0)
+"""Only smoothing takes a scan over the upper ends."""
 MUCH_AT_EDGE = 0.25
-MUCH_DOUBT = 0.35
-VERY_NOVEL = 0.6
+MUCH_DOUBT, DOUBTFUL_MM2 = 0.4, 0.015
+"""Doubt needs a look only if it concerns this area in some B-scan, and not a speck."""
+VERY_NOVEL = 0.35
 
 
-def judge(prediction: Prediction, network: nn.Module, view: RetinaView) -> Prediction:
-    """A measured prediction with all of `QUALITY_COLUMNS`, and with a finding for each that is out of bounds.
+def judge_picture(prediction: Prediction, network: nn.Module, view: RetinaView) -> Prediction:
+    """Add `signal` and `novelty`, with their findings. It goes before measuring: noise or blur can void a scan.
 
     Args:
         network: the model's, with its batch norm not folded.
         view: the model's.
     """
-    volume, measurements = prediction.volume, prediction.measurements
+    volume = prediction.volume
     bands = _sampled_bands(volume, view)
-    quality = {
-        "signal": None if bands is None else signal_db(bands, view),
-        "unmeasured_share": 1 - float(measurements.measured[:, volume.window[0]].mean()),
-        "edge_fluid_share": edge_fluid_share(prediction.mask, measurements),
-        "doubt": prediction.quality.get("doubt"),
-        "novelty": None if bands is None else novelty(network, bands[:, None]),
-    }
-    findings = _findings(quality, wet=measurements.of_scan().get("wet") == "yes", corrected=prediction.corrected)
-    figures = {column: rounded(value, 3) for column, value in quality.items()}
-    return replace(prediction, quality={**prediction.quality, **figures}, findings=(*prediction.findings, *findings))
+    if bands is None:
+        return _with(prediction, [], signal=None, novelty=None)
+    signal, novel = signal_db(bands, view), novelty(network, bands[:, None])
+    findings = []
+    if signal < USUAL_SIGNAL_DB[0]:
+        findings.append(Finding("low signal", f"The signal is only {signal:.0f} dB, so noise may hide or mimic fluid."))
+    if not MEASURABLE_DB[0] <= signal <= MEASURABLE_DB[1] and not prediction.corrected:
+        prediction = replace(prediction, volume=replace(volume, measured=np.zeros(volume.voxels.shape[::2], bool)))
+    if signal > USUAL_SIGNAL_DB[1]:
+        findings.append(Finding("blurred", "It has hardly any grain. If it was smoothed, small cysts are lost."))
+    if novel is not None and novel > VERY_NOVEL and not prediction.corrected:
+        findings.append(Finding("unfamiliar", "It looks unlike the model's training scans. Look at its mask."))
+    return _with(prediction, findings, signal=signal, novelty=novel)
+
+
+def judge_mask(prediction: Prediction) -> Prediction:
+    """Add the other `QUALITY_COLUMNS` to a measured prediction. What is unmeasured has its findings from the survey."""
+    measurements, doubt = prediction.measurements, prediction.quality.get("doubt")
+    at_edge = edge_fluid_share(prediction.mask, measurements)
+    findings = []
+    if at_edge is not None and at_edge > MUCH_AT_EDGE and measurements.of_scan().get("wet") == "yes":
+        text = f"{at_edge:.0%} of the fluid lies at the edge of what was seen. It may go on beyond, or be an artefact."
+        findings.append(Finding("fluid at edge", text))
+    matters = prediction.doubtful_mm2 is not None and prediction.doubtful_mm2.max() > DOUBTFUL_MM2
+    if doubt is not None and doubt > MUCH_DOUBT and matters and not prediction.corrected:
+        findings.append(Finding("doubtful", f"The model expects a Dice of only {1 - doubt:.2f}. Look at its mask."))
+    unmeasured = 1 - float(measurements.measured[:, prediction.volume.window[0]].mean())
+    return _with(prediction, findings, unmeasured_share=unmeasured, edge_fluid_share=at_edge, doubt=doubt)
 
 
 def signal_db(bands: torch.Tensor, view: RetinaView) -> float:
     """The contrast of the retina's brightest layer over the noise in it, in the poorer of (N, row, column) bands.
 
-    The noise is taken from the steps between neighbouring A-scans, whose median is 0.954 standard deviations.
+    The noise is taken from the steps between neighbouring A-scans, without the largest fifth, which are edges.
     """
     retina = bands[:, middle_rows(bands.shape[1], min(bands.shape[1], round(RETINA_MM / view.pixel_mm[0])))]
-    steps = retina.diff(dim=2).abs().flatten(1).numpy()
-    noise = max(float(np.quantile(np.median(steps, axis=1), 0.75)) / 0.954, 1 / 255)
+    steps = np.sort(retina.diff(dim=2).abs().flatten(1).numpy())
+    noises = steps[:, : 4 * steps.shape[1] // 5].mean(1) / SMALL_STEP
+    noise = max(float(np.quantile(noises, 0.75)), 1 / 255)
     return float(20 * np.log10((PEAK - FLOOR) / noise))
 
 
@@ -94,18 +117,6 @@ def _sampled_bands(volume: Volume, view: RetinaView) -> torch.Tensor | None:
     return bands.images[:, middle_rows(bands.images.shape[1], view.height)] / 255
 
 
-def _findings(quality: dict[str, float | None], *, wet: bool, corrected: bool) -> list[Finding]:
-    """What is unmeasured has its findings from the survey. Of a corrected mask, the model's troubles are past."""
-    findings = []
-    signal, at_edge, doubt, novel = (quality[name] for name in ("signal", "edge_fluid_share", "doubt", "novelty"))
-    if signal is not None and signal < LOW_SIGNAL_DB:
-        findings.append(Finding("low signal", f"The signal is only {signal:.0f} dB, so noise may hide or mimic fluid."))
-    if at_edge is not None and wet and at_edge > MUCH_AT_EDGE:
-        text = f"{at_edge:.0%} of the fluid lies at the edge of what was seen. It may go on beyond, or be an artefact."
-        findings.append(Finding("fluid at edge", text))
-    if doubt is not None and not corrected and doubt > MUCH_DOUBT:
-        findings.append(Finding("doubtful", f"The model expects a Dice of only {1 - doubt:.2f}. Look at its mask."))
-    if novel is not None and not corrected and novel > VERY_NOVEL:
-        text = "The scan looks unlike those that the model was trained on. Look at its mask."
-        findings.append(Finding("unfamiliar", text))
-    return findings
+def _with(prediction: Prediction, findings: list[Finding], **measures: float | None) -> Prediction:
+    quality = {**prediction.quality, **{column: rounded(value, 3) for column, value in measures.items()}}
+    return replace(prediction, quality=quality, findings=(*prediction.findings, *findings))

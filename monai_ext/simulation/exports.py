@@ -181,10 +181,11 @@ def add_margins(rng: np.random.Generator, picture: np.ndarray, sights: np.ndarra
     # A plain margin may as well be a border of the B-scan, and is cut off without the scout's help.
     plain = rng.random() < 0.3
     sights = np.pad(sights, ((top, bottom), (left, right)), constant_values=IGNORE if plain else Sight.FOREIGN)
+    rows, columns = sights.shape
     tone = rng.choice([0, 1, rng.random()])
     framed = np.full(sights.shape, tone, np.float32)
     if not plain:
-        text = resize(_reused(foreign.page, int(rng.integers(FOREIGN_PICTURES))), framed.shape)
+        text = resize(_reused(foreign.page, int(rng.integers(FOREIGN_PICTURES))), (rows, columns))
         framed += np.abs(text - text[-1, 0].round()) * (float(tone < 0.5) - tone)
     framed[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
     return framed, sights
@@ -194,7 +195,7 @@ def add_fundus(rng: np.random.Generator, picture: np.ndarray, sights: np.ndarray
     """Put a fundus image to the left, in a panel as tall as the picture."""
     rows, width = picture.shape[0], int(picture.shape[1] * rng.uniform(0.25, 1.2))
     height = rows if rng.random() < 0.7 else int(rows * rng.uniform(0.4, 1))
-    gap = rng.choice([0, rng.integers(1, 6)])
+    gap = rng.choice([0, int(rng.integers(1, 6))])
     panel = np.full((rows, width + gap), rng.choice([0, 1], p=[0.7, 0.3]), np.float32)
     top = rng.integers(rows - height + 1)
     panel[top : top + height, :width] = resize(_foreign(rng, fundus=0.85) * rng.uniform(0.6, 1), (height, width))

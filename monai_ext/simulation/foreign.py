@@ -90,7 +90,7 @@ def page(rng: np.random.Generator) -> np.ndarray:
     ink = np.zeros((SIDE, SIDE), np.float32)
     height = int(rng.integers(2, 14))
     for top in range(rng.integers(0, 30), SIDE - rng.integers(height, 60), int(height * rng.uniform(1.1, 3))):
-        left, right = rng.integers(0, 20), rng.integers(40, SIDE)
+        left, right = int(rng.integers(0, 20)), int(rng.integers(40, SIDE))
         ink[top : top + height, left:right] = resize(lettering(rng), (height, right - left))
     return ink if rng.random() < 0.5 else 1 - ink
 

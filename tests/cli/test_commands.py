@@ -64,7 +64,7 @@ def test_a_scan_of_noise_gets_no_figure(trained_run, tiny_list, tmp_path, capsys
     noise = np.random.default_rng(0).integers(0, 80, image.shape, dtype=np.uint8)
     nibabel.save(nibabel.Nifti1Image(noise, image.affine), tmp_path / "noise.nii")
     assert run("predict", tmp_path / "noise.nii", scan, "--model", trained_run, "--output_dir", tmp_path / "out") == 1
-    assert "noise.nii: no retina was found" in capsys.readouterr().err
+    assert "noise.nii: shows no retina" in capsys.readouterr().err
     assert {row["image"] for row in rows(tmp_path / "out/volumes.csv")} == {str(scan)}
 
 
