@@ -99,6 +99,8 @@ def compare(later: Result, earlier: Result) -> Comparison:
             notes.append("Their B-scans are taken to run in the same order. If they do not, state each first_bscan.")
         if not on_foveas:
             notes.append(f"This scan and {then} are aligned by their centres, as a fovea is not known.")
+        if earlier.record["status"] == "review":
+            notes.append(f"The scan of {then} needs a look ({', '.join(earlier.record['reasons'])}).")
         if len(of_classes) < len(heights):
             notes.append(f"A volume is not known at this visit or at {then}, so its change is empty.")
     return Comparison(notes, of_scan, of_classes, ChangeMaps(thickness, heights), overlay.facing_bscans())

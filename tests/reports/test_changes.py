@@ -8,6 +8,7 @@ import pytest
 
 from monai_ext.anatomy.surfaces import Surfaces
 from monai_ext.classes import Classes
+from monai_ext.findings import Finding
 from monai_ext.measure.eyes import Eye
 from monai_ext.reports.predictions import PredictionFolder
 from monai_ext.volume import FileGrid, Spacing, Volume
@@ -44,7 +45,7 @@ def run_study(folder, scans, table=None, model=MODEL):
         mask, surfaces, spacing, fovea, facts = scan
         volume = Volume(mask, spacing, paths[name], FileGrid(np.diag([*spacing, 1])), **facts)
         eye = Eye(fovea or None, results.eye(paths[name]).laterality)
-        results.add(measured(volume, mask, CLASSES, eye, surfaces=surfaces))
+        results.add(measured(volume, mask, CLASSES, eye, surfaces=surfaces, findings=volume.findings))
     results.finish()
     return {row["visit"]: row for row in read(folder / "out/changes.csv")}
 
@@ -111,6 +112,13 @@ def test_without_a_fovea_both_scans_are_compared_at_their_centres(tmp_path):
     row = run_study(tmp_path, scans)["w4"]
     assert (row["cst_um"], row["cst_change_um"], row["shared_area_mm2"]) == ("200.0", "0.0", "36.0")
     assert "aligned by their centres" in row["notes"]
+
+
+def test_a_change_says_that_the_earlier_scan_needs_a_look(tmp_path):
+    scans = {"w0": eye_with([central(0.3)]), "w4": eye_with([central(0.1)])}
+    scans["w0"][-1]["findings"] = (Finding("low signal", "It is noisy."),)
+    row = run_study(tmp_path, scans)["w4"]
+    assert (row["status"], row["notes"]) == ("ok", "The scan of visit w0 needs a look (low signal).")
 
 
 BLINK = np.ones((60, 24), bool)
