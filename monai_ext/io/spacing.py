@@ -170,7 +170,7 @@ def _complaint(header: Zooms, shape: Sequence[int]) -> str:
     if not all(header[:2]):
         missing = [name for name, step in zip(("lateral", "axial", "B-scan"), header, strict=False) if not step]
         return f"states no {' or '.join(missing)} spacing" if any(header) else "states no usable spacing"
-    complaint = f"its spacing {_extent(header, shape)}, which is a placeholder or implausible for a retina"
+    complaint = f"its spacing is a placeholder or implausible for a retina. {_extent(header, shape)}"
     in_microns = tuple(step and step / 1000 for step in header)
     if max(filter(None, header)) > 1.5 and None not in _trusted(in_microns, shape):
         return f"{complaint} (if it means microns, that is {_text(in_microns)})"
