@@ -7,6 +7,8 @@ import torch
 
 REACH = 3
 """The rows to either side of a surface whose probabilities place it within its pixel."""
+FLUID_AS_VITREOUS = 0.42
+"""With 0.5, fluid would be no evidence at all for lying within the retina; with 0, as much as tissue is."""
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,17 @@ class Surfaces:
     bruch: np.ndarray
 
 
-def find_surfaces(vitreous: torch.Tensor, choroid: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def find_surfaces(
+    vitreous: torch.Tensor, choroid: torch.Tensor, fluid: torch.Tensor | float = 0.0
+) -> tuple[torch.Tensor, torch.Tensor]:
     """The inner limiting membrane and Bruch's membrane of (..., row, column) probabilities, as (..., column) rows.
 
     Each is the cut through a column that leaves the least probability on its wrong side, so a stray patch in the
-    vitreous or the choroid does not move it.
+    vitreous or the choroid does not move it. The retina begins with tissue: `fluid` looks like the vitreous, so
+    it hardly speaks against a cut below it, and a pool without a roof ends up outside.
     """
     bruch = _best_cut(1 - choroid)
-    return torch.minimum(_best_cut(vitreous), bruch), bruch
+    return torch.minimum(_best_cut(vitreous + FLUID_AS_VITREOUS * fluid), bruch), bruch
 
 
 def _best_cut(above: torch.Tensor) -> torch.Tensor:

@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +55,8 @@ def open_workflow(files: Sequence[Path], settings: Mapping[str, Any]) -> ConfigW
     A string among the settings is config code. Pass a user's path as a `Path`, and other text through `literal`.
     """
     try:
-        with tempfile.TemporaryDirectory() as scratch, _without_remarks():
-            current = [_in_todays_format(file, Path(scratch, f"{index}.json")) for index, file in enumerate(files)]
-            workflow = ConfigWorkflow([str(file) for file in current], logging_file=False)
+        with ExitStack() as scratch, _without_remarks():
+            workflow = ConfigWorkflow([str(_in_todays_format(file, scratch)) for file in files], logging_file=False)
         for config_id, value in settings.items():
             workflow.parser[config_id] = value
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -72,13 +71,14 @@ def _read_config(file: Path) -> dict[str, Any]:
         raise UserError(f"{file}: cannot be read as a config ({error}).") from error
 
 
-def _in_todays_format(file: Path, scratch: Path) -> Path:
-    """`file`, or `scratch` with its upgrade if it is a training config of release 0.1."""
+def _in_todays_format(file: Path, scratch: ExitStack) -> Path:
+    """`file` or, for a training config of release 0.1, an upgraded copy that lasts until `scratch` closes."""
     config = _read_config(file)
     if not (isinstance(config, dict) and migration.is_format_1(config)):
         return file
-    write_json(scratch, migration.upgrade_config(config))
-    return scratch
+    copy = Path(scratch.enter_context(tempfile.TemporaryDirectory()), file.name)
+    write_json(copy, migration.upgrade_config(config))
+    return copy
 
 
 def stored_recipe(run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]) -> Path:

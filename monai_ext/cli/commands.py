@@ -34,6 +34,7 @@ def datalist(output: Path, **folders: Any) -> None:
 
 def check(datalist: Path, output_dir: Path | None) -> int:
     """List every problem of a data list, and describe its domains."""
+    start_up(without=EXTRAS)
     from monai_ext.reports.check import run_check
 
     return run_check(datalist, output_dir)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from monai_ext.anatomy.survey import survey
 from monai_ext.classes import IGNORE
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.labels import MAX_VALUE
@@ -19,6 +18,8 @@ WHITE = 255
 
 def read_scan(entry: Entry) -> Volume:
     """The entry's scan, put right as for a prediction."""
+    from monai_ext.anatomy.survey import survey  # it loads PyTorch, which listing scans does not need
+
     return survey(read_volume(entry.image, entry.spacing), entry.orientation)
 
 

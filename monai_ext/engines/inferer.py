@@ -11,7 +11,7 @@ import torch
 from monai.inferers import Inferer
 
 from monai_ext.anatomy.surfaces import Surfaces, clear_outside, find_surfaces
-from monai_ext.classes import LESIONS, OUTSIDE, Classes
+from monai_ext.classes import LESIONS, OUTSIDE, Classes, match_names
 from monai_ext.engines.doubt import count_pixels, expected_dice_loss
 from monai_ext.engines.hardware import autocast
 from monai_ext.engines.prediction import Prediction
@@ -28,6 +28,7 @@ class Anatomy(NamedTuple):
 
     view: RetinaView
     network: Network
+    outputs: Sequence[str] = ()
 
 
 class RetinaInferer(Inferer):
@@ -155,14 +156,19 @@ class RetinaInferer(Inferer):
     ) -> np.ndarray:
         """The depths of both surfaces within the window, as (surface, B-scan, A-scan); NaN without a retina."""
         depths = np.full((2, len(bscans), bands.native[1]), np.nan, np.float32)
-        if self.outputs[-2:] != OUTSIDE:
+        names = self.outputs
+        if names[-2:] != OUTSIDE:
             if self.anatomy is None:
                 return depths
+            names = self.anatomy.outputs
             if self.anatomy.view != self.view:
                 bands = self.bands(volume, bscans, self.anatomy.view)
             outputs = self.band_probabilities(bands.own_images(), self.anatomy.network)
+        fluids = [output for output in match_names(("IRF", "SRF"), names) if output is not None]
         for index in np.flatnonzero(bands.found).tolist():
-            depths[:, index] = bands.restore_rows(index, torch.stack(find_surfaces(*outputs[index][-2:])))
+            vitreous, choroid = outputs[index][-2:]
+            rows = find_surfaces(vitreous, choroid, outputs[index][fluids].sum(0))
+            depths[:, index] = bands.restore_rows(index, torch.stack(rows))
         return depths
 
 

@@ -102,7 +102,7 @@ class Model:
         if self.outputs[-2:] == OUTSIDE:
             return None
         starter = Model()
-        return Anatomy(starter.view, starter.for_inference(starter.network(), device))
+        return Anatomy(starter.view, starter.for_inference(starter.network(), device), starter.outputs)
 
     def network(self) -> nn.Module:
         """The network, untrained."""

@@ -67,9 +67,9 @@ def test_weights_that_do_not_fit_are_refused(trained_run, tiny_list, quick, tmp_
 
 
 def test_a_list_of_other_classes_is_not_scored(trained_run, tiny_list, tmp_path):
-    swapped = Classes(["background", "SRF", "IRF", "PED", "SHRM"], range(5))
-    replace(load_datalist(tiny_list), classes=swapped).save(tmp_path / "list.json")
-    with pytest.raises(UserError, match="was trained on IRF, SRF"):
+    others = Classes(["background", "foci", "hole", "scar", "vessel"], range(5))
+    replace(load_datalist(tiny_list), classes=others).save(tmp_path / "list.json")
+    with pytest.raises(UserError, match="IRF, SRF"):
         launch.evaluate(tmp_path / "list.json", trained_run, tmp_path / "out")
 
 

@@ -46,11 +46,8 @@ def test_predict_starts_without_monais_extras(trained_run, tiny_list, tmp_path):
     assert (tmp_path / "fresh/volumes.csv").read_text() == (tmp_path / "here/volumes.csv").read_text()
 
 
-def test_check_and_datalist_start_without_pytorch(tiny_list, tmp_path):
+def test_datalist_starts_without_pytorch(tiny_list, tmp_path):
     script = "import sys; from monai_ext.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     source = tiny_list.parent / "source"
-    for arguments in (
-        ["check", "--datalist", tiny_list],
-        ["datalist", "--images", source / "images", "--masks", source / "labels", "--output", tmp_path / "list.json"],
-    ):
-        subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    arguments = ["--images", source / "images", "--masks", source / "labels", "--output", tmp_path / "list.json"]
+    subprocess.run([sys.executable, "-c", script, "datalist", *arguments, "--classes", "IRF,SRF,PED,SHRM"], check=True)

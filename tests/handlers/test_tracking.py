@@ -73,7 +73,7 @@ def assert_complete(client, folder):
     assert run.info.status == "FINISHED"
     with (folder / "history.csv").open() as table:
         rows = list(csv.DictReader(table))
-    for name in rows[0].keys() - {"step", "time"}:
+    for name in rows[0].keys() - {"step", "time", "elapsed"}:
         logged = sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, name))
         assert logged == [(int(row["step"]), float(row[name])) for row in rows if row[name]]
     assert run.data.metrics["best_val_dice"] == record(folder)["best_val_dice"]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from monai_ext.errors import UserError
 from monai_ext.simulation import OUTPUTS, SimulatedBands, random_eye, scan_eye
+from monai_ext.simulation.diseases import DISEASES
 from monai_ext.simulation.draws import Draw, Mound
 from monai_ext.simulation.eye import Eye
 from monai_ext.simulation.retina import Retina
@@ -33,9 +34,9 @@ def test_layers_are_painted_by_the_share_of_each_pixel_that_they_cover(thickness
     assert section.image[:, 0] == pytest.approx(expected, abs=0.002)
 
 
-@given(SEEDS)
-def test_every_column_is_in_anatomical_order(seed):
-    section = through_focus(random_eye(seed))
+@given(SEEDS, st.sampled_from(sorted(DISEASES.keys() - {"hole"})))  # whose rim overhangs its floor
+def test_every_column_is_in_anatomical_order(seed, disease):
+    section = through_focus(random_eye(seed, disease))
     assert np.isfinite(section.image).all()
     assert (section.ilm <= section.bruch).all()
     assert (section.label[section.z < section.ilm - STEP[0]] == VITREOUS).all()
