@@ -16,9 +16,12 @@ _PATIENT = re.compile(
     re.IGNORECASE,
 )
 # Folders and endings that say when, or of which eye, a scan was taken.
-_OCCASION = r"(?:visit|month|week|day|year|v|m|w|t)[-_ ]?\d+|baseline|follow.?up[-_ ]?\d*|od|os|left|right"
-_DATE = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
-_OCCASION_FOLDER = re.compile(rf"{_OCCASION}|{_DATE}", re.IGNORECASE)
+_OCCASION = (
+    r"(?:visit|session|ses|timepoint|tp|month|week|day|year|fu|v|m|w|t)[-_ ]?\d+|\d+[-_ ]?(?:month|week|day|year)s?"
+    r"|baseline|follow.?up[-_ ]?\d*|(?:pre|post)(?:.?op)?|before|after|od|os|(?:left|right)(?:.?eye)?|[lr]e?"
+)
+_DATE = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d|[0-3]?\d[-_.][0-3]?\d[-_.](?:19|20)\d\d"
+_ONLY_OCCASIONS = re.compile(rf"(?:{_OCCASION}|{_DATE})(?:[-_ ](?:{_OCCASION}|{_DATE}))*", re.IGNORECASE)
 _OCCASION_ENDING = re.compile(rf"(?<=.)(?:[-_ ](?:{_OCCASION}|{_DATE}))+$", re.IGNORECASE)
 _SHOWN_SUBJECTS, _SHOWN_SCANS = 20, 3
 
@@ -59,7 +62,8 @@ def describe_subjects(entries: Iterable[Entry], root: Path) -> str:
 
 
 def _folders(scan: Path, root: Path) -> tuple[str, ...]:
-    return () if scan == root else scan.parent.relative_to(root).parts
+    """A file that holds several scans, as `Ann_OD.e2e` does, counts as a folder without its suffix."""
+    return () if scan == root else tuple(scan_stem(Path(name)) for name in scan.parent.relative_to(root).parts)
 
 
 def _by_names(folders: Sequence[str], skipped: int, stem: str) -> str | None:
@@ -68,8 +72,11 @@ def _by_names(folders: Sequence[str], skipped: int, stem: str) -> str | None:
         if patient := _PATIENT.search(name):
             return patient[0]
     for name in folders[skipped:]:
-        if not _OCCASION_FOLDER.fullmatch(name):
+        if not _ONLY_OCCASIONS.fullmatch(name):
             return _OCCASION_ENDING.sub("", name)
+    # Something must name the patient, so in `M01/visit2.nii` the folder is no month.
+    if folders[skipped:] and _ONLY_OCCASIONS.fullmatch(stem):
+        return folders[skipped]
     shortened = _OCCASION_ENDING.sub("", stem)
     return shortened if folders[skipped:] or shortened != stem else None
 

@@ -23,11 +23,19 @@ def subjects(names, pattern=None):
         "{who}_OD/scan{n}.nii",
         "{who}_OD_month{n}.nii.gz",
         "site{n}/patient_{who}_scan.dcm",
+        "{who}_visit{n}.e2e/series1",
+        "visit{n}_OD/{who}.nii",
+        "{n}months/{who}_L.nii",
+        "{who}_0{n}.03.2024.nii",
     ],
 )
 def test_a_patients_scans_share_a_subject(layout):
     a1, a2, b1, b2 = subjects([layout.format(who=who, n=n) for who in ("Ann", "Bob") for n in (1, 2)])
     assert a1 == a2 != b1 == b2
+
+
+def test_a_patients_folder_may_be_named_like_a_month():
+    assert subjects(["M01/visit1.nii", "M01/visit2.nii", "M02/visit1_OD.nii"]) == ["M01", "M01", "M02"]
 
 
 def test_names_that_tell_nothing_are_left_alone():
