@@ -123,7 +123,7 @@ def _segment_value(segment: Segment, own: int, segments: Sequence[Segment], lege
         return value
     if plain(segment.name) == "ignore":
         return UNGRADED
-    if len(segments) == 1 and legend.only_class is not None:
+    if len(segments) == 1 and legend.only_class is not None and _UNNAMED.fullmatch(segment.name):
         return legend.only_class
     # Numbers mean something only where nobody has named anything.
     if not legend.names or all(_UNNAMED.fullmatch(other.name) for other in segments):

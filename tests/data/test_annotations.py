@@ -86,6 +86,15 @@ def test_a_segment_of_no_class_is_refused(tmp_path):
         read(tmp_path, segmentation(tmp_path, [MASK], [("cysts", 0, 1), ("SRF", 0, 2)]))
 
 
+def test_a_lone_segment_is_the_only_class_unless_it_is_named_otherwise(tmp_path):
+    only_irf = {"1": "IRF"}
+    np.testing.assert_array_equal(
+        read(tmp_path, segmentation(tmp_path, [3 * IRF], [("Segment_3", 0, 3)]), only_irf), IRF
+    )
+    with pytest.raises(UserError, match="its 'SRF' is none of the classes IRF"):
+        read(tmp_path, segmentation(tmp_path, [SRF], [("SRF", 0, 1)]), only_irf)
+
+
 @pytest.mark.parametrize(
     ("pixels", "name"),
     [
