@@ -15,11 +15,13 @@ from monai_ext.classes import LESIONS
 from monai_ext.data.cases import read_case
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.errors import UserError
-from monai_ext.io import write_mask
+from monai_ext.io import read_volume, write_mask
+from monai_ext.io.orientation import to_file_order
 from monai_ext.simulation import foreign, random_eye
 from monai_ext.simulation.scans import scan_eye
 from monai_ext.volume import Spacing
 from tests.data.scans import write_nifti
+from tests.io.writers import dicom
 
 ASCANS, DEPTH, BSCANS = SHAPE = (320, 256, 5)
 
@@ -109,6 +111,15 @@ def test_only_the_user_overrules_a_format(scan):
     volume = surveyed(scan, scan.volume.voxels[::-1, ::-1], "upright", **read)
     np.testing.assert_array_equal(volume.voxels, scan.volume.voxels)
     assert volume.grid.flipped == (False, False, False)
+
+
+def test_turning_a_dicom_upright_keeps_the_direction_of_its_ascans(scan, tmp_path):
+    # Its header says that the A-scans run backwards, and wrongly that the vitreous comes first.
+    stored = scan.volume.voxels[::-1, ::-1]
+    path = dicom(tmp_path / "scan.dcm", stored, measures={}, plane=[-1, 0, 0, 0, 1, 0])
+    volume = survey(read_volume(path, (*scan.volume.spacing, "override")))
+    np.testing.assert_array_equal(volume.voxels, scan.volume.voxels)
+    np.testing.assert_array_equal(to_file_order(volume.voxels, volume.grid), stored)
 
 
 def test_a_stated_orientation_wins_over_the_picture_with_a_finding(scan):

@@ -127,6 +127,19 @@ def test_each_series_of_single_frames_is_a_scan(tmp_path):
         read_volume(scans[0])
 
 
+def test_a_copy_of_a_frame_is_no_further_bscan(tmp_path):
+    writers.dicom_frames(tmp_path, SCAN, "a{}.dcm")
+    (tmp_path / "a3 (1).dcm").write_bytes((tmp_path / "a3.dcm").read_bytes())
+    with pytest.raises(UserError, match=r"a3.dcm and a3 \(1\).dcm are the same B-scan"):
+        read_volume(tmp_path)
+
+
+def test_frames_without_their_own_numbers_follow_those_in_their_names(tmp_path):
+    voxels = writers.retina()
+    writers.dicom_frames(tmp_path, voxels, InstanceNumber=1, positions=None)
+    np.testing.assert_array_equal(read_volume(tmp_path, SPACING).voxels, voxels[:, :, ::-1])
+
+
 def test_scrambled_zeiss_frames_get_advice_that_helps(tmp_path):
     path = dicom(tmp_path / "scan", SCAN, syntax=pydicom.uid.JPEG2000Lossless, Manufacturer="Carl Zeiss Meditec")
     assert read_volume(path).device == "Carl Zeiss Meditec"

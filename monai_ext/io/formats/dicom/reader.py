@@ -82,6 +82,8 @@ def _check_complete(files: Sequence[Path]) -> None:
     counted = [(found, file) for file in files if (found := member(file).number) is not None]
     step = min((after - before for (before, _), (after, _) in pairwise(counted) if after > before), default=1)
     for (before, one), (after, other) in pairwise(counted):
+        if after == before and counted[0][0] != counted[-1][0]:
+            raise BadFile(f"{one.name} and {other.name} are the same B-scan. Move any copy or second scan away.")
         if after - before > step:
             raise BadFile(f"a B-scan is missing or damaged between {one.name} and {other.name}. {EXPORT_AGAIN}")
 

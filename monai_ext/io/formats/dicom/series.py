@@ -1,5 +1,6 @@
 """Which DICOM files of a folder are the frames of one scan, and in which order."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,10 +41,12 @@ def find_series(files: Sequence[Path]) -> list[list[Path]]:
     groups, damaged = defaultdict(list), []
     for file in files:
         if (found := member(file)).scan:
-            groups[found.scan].append((found.number or 0, file))
+            # Some writers give every file the same number, or none.
+            in_name = [int(digits) for digits in re.findall(r"\d+", file.name)]
+            groups[found.scan].append((found.number or 0, in_name, file))
         elif found.is_damaged:
             damaged.append(file)
-    series = [[file for _, file in sorted(group)] for group in groups.values() if len(group) > 1]
+    series = [[file for *_, file in sorted(group)] for group in groups.values() if len(group) > 1]
     return [own + [file for file in damaged if without_numbers(file) == without_numbers(own[0])] for own in series]
 
 
