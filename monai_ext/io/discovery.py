@@ -23,7 +23,7 @@ from monai_ext.io.formats import (
     xml_exports,
     zeiss,
 )
-from monai_ext.io.formats.neighbours import are_neighbours
+from monai_ext.io.formats.neighbours import are_neighbours, counts_bscans
 from monai_ext.io.scan_paths import scan_files, scan_stem
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,9 @@ class LeftOut:
 
     path: Path
     reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path} is left out. {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ class _Search:
         self.reasons |= found.left_out
         volumes = {}
         for pattern, files in found.series.items():
-            if are_neighbours(pattern, files):
+            if counts_bscans(pattern) or are_neighbours(pattern, files):
                 volumes[folder / pattern] = files
             else:
                 self.scans += files

@@ -99,7 +99,11 @@ def test_two_series_in_one_folder_are_two_scans(tmp_path, first, second, stems):
 
 @pytest.mark.parametrize(
     ("name", "voxels"),
-    [("patient{}.png", SCAN[:, :, :3]), ("img_{}.png", other_eyes(3)), ("{}.png", 255 - other_eyes(9))],
+    [
+        ("patient{}.png", SCAN[:, :, :3]),
+        ("img_{}.png", other_eyes(3)),
+        ("{}.png", 255 - other_eyes(9)),
+    ],
 )
 def test_numbered_pictures_of_several_eyes_are_never_a_volume(tmp_path, caplog, name, voxels):
     folder(tmp_path, voxels, name)
@@ -114,4 +118,21 @@ def test_numbered_pictures_of_several_eyes_are_never_a_volume(tmp_path, caplog, 
 def test_an_eye_that_moves_and_blinks_is_still_one_volume(tmp_path, inverted):
     voxels = np.stack([np.roll(bscan, 15 * (index % 2), axis=0) for index, bscan in enumerate(SCAN.T)]).T
     voxels[:, :, 5] = 20
+    voxels[:, :, -1] = 20
     assert find_scans([folder(tmp_path, 255 - voxels if inverted else voxels, "{}.png")]) == [tmp_path]
+    assert read_volume(tmp_path, SPACING).bscan_widths is not None
+
+
+@pytest.mark.parametrize("name", ["img_{}.png", "bscan_{}.png"])
+@pytest.mark.parametrize("counts", [(6, 6), (2, 9), (4, 4, 4)])
+def test_eyes_that_are_numbered_in_one_run_have_no_volume(tmp_path, name, counts):
+    folder(tmp_path, np.repeat(other_eyes(len(counts)), counts, axis=2), name)
+    for scan in (tmp_path, tmp_path / name.format("#")):
+        volume = read_volume(scan, SPACING)
+        assert volume.bscan_widths is None
+        assert f"begin at {name.format(counts[0] + 1)}" in volume.findings[0].text
+
+
+def test_other_eyes_that_are_named_like_bscans_have_no_volume(tmp_path):
+    assert find_scans([folder(tmp_path, other_eyes(6), "slice{}.png")]) == [tmp_path]
+    assert read_volume(tmp_path, SPACING).bscan_widths is None

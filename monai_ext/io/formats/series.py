@@ -17,7 +17,7 @@ from monai_ext.io.bad_files import BadFile
 from monai_ext.io.formats import pictures
 from monai_ext.io.formats.image import FileImage
 from monai_ext.io.formats.layout import Layout
-from monai_ext.io.formats.neighbours import BSCAN_WORD, PERSON_WORD, are_neighbours
+from monai_ext.io.formats.neighbours import BSCAN_WORD, PERSON_WORD, are_neighbours, start_of_another_eye
 
 NUMBER = "#"
 _FUNDUS = re.compile(r"locali[sz]er|fundus|en.?face|thumbnail|(?<![a-z])thumb(?![a-z])", re.IGNORECASE)
@@ -152,7 +152,7 @@ def read_folder(folder: Path) -> FileImage:
     if image.layout.pattern != "raster" or are_neighbours(pattern, files):
         return image
     text = f"The pictures do not look like neighbours in one eye, so there is no volume. If they are, name {pattern}."
-    return replace(image, layout=Layout("line"), findings=(Finding("unrelated pictures", text),))
+    return _without_volume(image, Finding("unrelated pictures", text))
 
 
 def read_pattern(pattern: Path) -> FileImage:
@@ -168,11 +168,21 @@ def _read(files: Sequence[Path]) -> FileImage:
     if len(set(steps)) > 1:
         gap = steps.index(max(steps))
         text = f"B-scans are missing between {files[gap].name} and {files[gap + 1].name}, so there is no volume."
-        return replace(image, layout=Layout("line"), findings=(Finding("missing B-scans", text),))
+        return _without_volume(image, Finding("missing B-scans", text))
+    if start := start_of_another_eye(image.array.T):
+        text = (
+            f"Another eye seems to begin at {files[start].name}, so there is no volume. Give each eye a folder of its "
+            "own or, if this is one eye, save the pictures as one TIFF stack."
+        )
+        return _without_volume(image, Finding("unrelated pictures", text))
     if steps and steps[0] > 1:
         note = f"The pictures are numbered in steps of {steps[0]}. The B-scan spacing must be that between two of them."
         return replace(image, notes=(note,))
     return image
+
+
+def _without_volume(image: FileImage, why: Finding) -> FileImage:
+    return replace(image, layout=Layout("line"), findings=(why,))
 
 
 def _split(group: Sequence[Path]) -> dict[str, list[Path]]:
