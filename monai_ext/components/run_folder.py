@@ -101,7 +101,8 @@ class RunFolder:
 
     def _start_tracking(self) -> None:
         if self.tracker:
-            self.tracker.start(self.trainer, flatten(self.config) | self.settings)
+            # The paths of the scans to adapt to can name patients.
+            self.tracker.start(self.trainer, flatten(self.config) | self.settings | {"inputs": None})
 
     def _run(self) -> None:
         with self.checkpoint.catching_signals():

@@ -1,5 +1,6 @@
 """From the settings of `train.json` to the scans that a run reads."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from monai_ext.components.inputs import input_paths
 from monai_ext.data.entries import DataList, Entry
 from monai_ext.data.splits import for_training
 from monai_ext.errors import UserError
-from monai_ext.io import find_scans
+from monai_ext.io import discover
 from monai_ext.runs.model import Model
+
+logger = logging.getLogger(__name__)
 
 
 def classes_of(datalist: DataList | None, root: str | Path | None) -> Classes:
@@ -55,7 +58,10 @@ def unlabelled_data(
     if datalist is None:
         stated = tuple(spacing) if isinstance(spacing, list) else spacing
         paths = input_paths(folder, inputs)
-        if not (scans := find_scans(paths)):
+        found = discover(paths)
+        for file in found.left_out:
+            logger.warning("%s", file)
+        if not (scans := found.scans):
             raise UserError(f"{', '.join(map(str, paths))}: holds no OCT scan. See docs/formats.md for what is read.")
         entries = [Entry(scan.absolute(), domain="target", spacing=stated, orientation=orientation) for scan in scans]
         return DataList(Path(folder), classes, unlabeled=tuple(entries))

@@ -94,7 +94,7 @@ def _scans_in(folder: Path, given: Sequence[Path], masks: Sequence[Path]) -> lis
     foreign = {other for other in given if folder in other.parents}.union(masks)
     for file in found.left_out:
         if foreign.isdisjoint((file.path, *file.path.parents)):
-            logger.warning("%s is left out. %s", file.path, file.reason)
+            logger.warning("%s", file)
     scans = [scan for scan in found.scans if foreign.isdisjoint((scan, *scan.parents))]
     if not scans:
         raise UserError(f"{folder}: holds no scans. Check the path.")

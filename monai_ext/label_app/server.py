@@ -99,6 +99,6 @@ def _announce(app: FluidApp, listener: socket.socket) -> None:
     if not (scans := len(app.datastore().list_images())):
         print(f"Note: {app.studies} holds no scan yet.", file=sys.stderr)
     for entry in app.datastore().left_out():
-        print(f"Left out {entry.path}: {entry.reason}", file=sys.stderr)
+        print(entry, file=sys.stderr)
     url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
     print(f"Serving {app.served.name} with {scans} scans at {url}", file=sys.stderr, flush=True)
