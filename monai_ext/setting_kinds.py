@@ -74,7 +74,7 @@ KINDS = {
     **dict.fromkeys(["weight_decay", "teacher_weight", "slice_sigma_mm"], WEIGHT),
     **dict.fromkeys(["label_share", "teacher_start", "select_start", "fluid_prob", "class_prob"], SHARE),
     **dict.fromkeys(["pretrain_share", "average_decay", "dropout"], PROPER_SHARE),
-    **dict.fromkeys(["from_starter", "use_target_labels", "seen_apart"], SWITCH),
+    **dict.fromkeys(["from_starter", "frozen_norm", "use_target_labels", "seen_apart"], SWITCH),
     **dict.fromkeys(["head", "predictor", "contrastive_loss"], COMPONENT),
     **dict.fromkeys(["seed", "simulated_batch_size"], INDEX),
     "use_unlabeled": Kind(f"auto, {SWITCH.wanted}", lambda value: value == "auto" or SWITCH.fits(value)),

@@ -156,7 +156,7 @@ class RetinaInferer(Inferer):
     ) -> np.ndarray:
         """The depths of both surfaces within the window, as (surface, B-scan, A-scan); NaN without a retina."""
         depths = np.full((2, len(bscans), bands.native[1]), np.nan, np.float32)
-        names = self.outputs
+        names: Sequence[str] = self.outputs
         if names[-2:] != OUTSIDE:
             if self.anatomy is None:
                 return depths

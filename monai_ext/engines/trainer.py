@@ -46,6 +46,7 @@ class SemiSupervisedTrainer(Trainer):
         pretrain_share: the share of the steps, at the start, that use only the terms without labels. The rest then
             fine-tune without those, from a fresh optimizer. With 0, all terms are trained jointly.
         teacher_start: the share of the steps after which the target has labels.
+        frozen_norm: batch norm keeps the statistics that it has, and uses them in training too.
         lr_scheduler: steps once an iteration.
         precision: "auto", "float32" or "bfloat16".
         compile: use `torch.compile` on CUDA. It pays for large views and long runs, and never on a CPU.
@@ -68,6 +69,7 @@ class SemiSupervisedTrainer(Trainer):
         anchor: nn.Module | None = None,
         pretrain_share: float = 0.0,
         teacher_start: float = 0.0,
+        frozen_norm: bool = False,
         lr_scheduler: torch.optim.lr_scheduler.LRScheduler | None = None,
         precision: str = "auto",
         compile: bool = False,
@@ -92,6 +94,7 @@ class SemiSupervisedTrainer(Trainer):
             anchor.requires_grad_(False).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.pretrain_share = pretrain_share
         self.teacher_start = teacher_start
+        self.frozen_norm = frozen_norm
         self.lr_scheduler = lr_scheduler
         self.precision = precision
         self.compile = compile and device.type == "cuda"
@@ -128,6 +131,9 @@ class SemiSupervisedTrainer(Trainer):
         if self.state.iteration and self.state.iteration >= self.total_steps:
             return  # Ignite would start over
         self._model: nn.Module = self.network.train()
+        for module in self.network.modules():
+            if self.frozen_norm and isinstance(module, nn.BatchNorm2d):
+                module.eval()
         if world_size() > 1:
             projects = any(needs.projections for needs in self.loss_function.needs(LABEL_KEYS).values())
             unused = (self.network.head is not None and not projects) or self.pretrain_steps > 0
