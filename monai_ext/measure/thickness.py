@@ -10,11 +10,14 @@ MIN_SHARE = 0.75
 """Of a sector that must be measured for its mean to be given. A 20 degree scan misses the rim of the outer ones."""
 MAX_GAP_MM = 0.65
 """Between B-scans. Any farther apart, they could miss the foveal pit or a swelling of the central circle."""
+NO_RETINA_MM = 0.01
+"""The surfaces meet in an A-scan that shows nothing, as where registration has left a blank strip."""
 
 
 def thickness_map(surfaces: Surfaces, axial: float, coverage: Coverage) -> np.ndarray:
     """(B-scan, A-scan) in mm, and NaN where it is not measured."""
-    return np.where(coverage.measured, (surfaces.bruch - surfaces.ilm).T * axial, np.nan).astype(np.float32)
+    thickness = (surfaces.bruch - surfaces.ilm).T * axial
+    return np.where(coverage.measured & (thickness > NO_RETINA_MM), thickness, np.nan).astype(np.float32)
 
 
 def field_means(thickness: np.ndarray, grid: etdrs.Grid, coverage: Coverage) -> np.ndarray:

@@ -120,3 +120,10 @@ def test_the_default_finds_every_class_on_the_unlabelled_device(tiny_list, tmp_p
     assert {name: score["dice"] > DICE_FLOOR for name, score in scores.items()} == dict.fromkeys(
         LESIONS.names[1:], True
     )
+
+
+def test_adapt_moves_the_weights_and_keeps_batch_norms_statistics(tiny_list, tmp_path):
+    launch.adapt([load_datalist(tiny_list).unlabeled[0].image], tmp_path / "run", **BRIEF)
+    before, after = (torch.load(model.weights) for model in (Model(), Model(tmp_path / "run")))
+    changed = {name.rpartition(".")[2] for name in after if not torch.equal(after[name], before[name])}
+    assert changed == {"weight", "bias"}
