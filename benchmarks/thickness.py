@@ -5,6 +5,7 @@ REAL_DATA holds `volumes/` (Heidelberg XML exports), `screening/` (B-scans by di
 
 import argparse
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from benchmarks.crops import cropped, measure
 from monai_ext.api.predictor import Predictor
 from monai_ext.data.datalist import load_datalist
 from monai_ext.engines import Prediction
+from monai_ext.errors import UserError
 from monai_ext.measure import repeatability
 from monai_ext.measure.comparison import Result, compare
 from monai_ext.measure.en_face import EnFace
@@ -132,6 +134,7 @@ def report_repeatability(title: str, pairs: list[Pair]) -> None:
         for measured in pair:
             named = zip(measured.class_names, measured.of_classes(), strict=True)
             record = measured.of_scan() | {"laterality": "OD", "spacing": measured.volume.spacing, "model": ""}
+            record["status"] = "ok"  # a comparison only notes it
             record["classes"] = [{"class": name} | figures for name, figures in named]
             results.append(Result(visit, record, ScanMaps.of(measured)))
         change = compare(*results)
@@ -174,7 +177,10 @@ def report_wet_bscans(predictor: Predictor, screening: Path, first: int) -> None
     print(f"Wet: B-scans with at least {AREA_THRESHOLDS} mm2 of fluid, of every second from number {first}")
     for folder in sorted(screening.iterdir()):
         scans = sorted(folder.iterdir())[first::2]
-        figures = [predictor.run(predictor.read(scan)).measurements.of_scan() for scan in scans]
+        figures = []
+        for scan in scans:
+            with suppress(UserError):  # a refused scan counts among those without a figure
+                figures.append(predictor.run(predictor.read(scan)).measurements.of_scan())
         areas = np.array([each["fluid_max_area_mm2"] for each in figures], dtype=float)
         counts = [int((areas >= threshold).sum()) for threshold in AREA_THRESHOLDS]
         print(f"  {folder.name}: {counts} of {np.isfinite(areas).sum()} with a figure, of {len(scans)}")
