@@ -16,7 +16,6 @@ import monai_ext
 from monai_ext.anatomy.survey import survey
 from monai_ext.bundle import launch
 from monai_ext.cli import main
-from monai_ext.data import cases
 from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS
 from monai_ext.runs.migration import upgrade, upgrade_config
@@ -114,7 +113,7 @@ def test_it_continues_on_scans_that_are_now_put_right_but_not_on_changed_ones(fo
         surveyed = survey(volume, orientation)
         return replace(surveyed, voxels=surveyed.voxels | 1)
 
-    monkeypatch.setattr(cases, "survey", painted)
+    monkeypatch.setattr("monai_ext.anatomy.survey.survey", painted)
     scan = nibabel.load(path := format_1 / "phantom/source/images/eye01.nii.gz")
     original = path.read_bytes()
     nibabel.save(nibabel.Nifti1Image(voxels(path)[::-1], scan.affine, scan.header), path)
