@@ -69,6 +69,7 @@ class Benchmark:
         for size, recipe in ((256, "segclr"), (512, "segclr"), (512, "segclr+group_norm")):
             batch, steps = (16, (30, 120)) if cuda else (4, (3, 4 * (512 // size) ** 2))
             grid = {"view_size": [size, size], "pixel_mm": [2 / size, 6 / size], "channels": FIVE_LEVELS}
+            grid |= {"patch": 1, "dilated": 0}
             # What the `full_size` recipe uses on a GPU; a CPU has no core to spare.
             speed = {"workers": 4, "compile": True} if cuda else {}
             ours = self.train_steps(recipe, steps, batch_size=batch, target_batch_size=batch, **grid, **speed)

@@ -9,7 +9,7 @@ from monai_ext.errors import UserError
 if TYPE_CHECKING:
     from monai_ext.api.predictor import Predictor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["UserError", "load"]
 
 

@@ -22,14 +22,19 @@ def train(datalist: Path | None, output_dir: Path, recipe: str = DEFAULT_RECIPE,
     """Train into a run folder, or continue the run in it. The recipes `starter` and `adapt` need no data list."""
     output_dir = Path(output_dir)
     overlays = [*recipe_files(recipe), *([CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else [])]
-    if migration.began_in_format_1(output_dir) and migration.has_work_left(output_dir):
-        overlays = [stored_recipe(output_dir, overlays, settings)]
+    files = [CONFIGS / "train.json", *overlays]
+    if (release := migration.other_release(output_dir)) and migration.has_work_left(output_dir):
+        files = [stored_recipe(output_dir, overlays, settings)]
         if os.environ.get("RANK", "0") == "0":
             migration.upgrade(output_dir)
-            print(f"{output_dir} was begun by release 0.1, so its stored settings are the recipe.", file=sys.stderr)
-        settings = {"allow_blind": True} | settings  # such a run could not fail for that when it began
+            print(
+                f"{output_dir} was begun by release {release}, so its stored settings are the recipe.", file=sys.stderr
+            )
+        settings = {"bundle_root": BUNDLE} | settings
+        if release.startswith("0.1."):
+            settings = {"allow_blind": True} | settings  # such a run could not fail for that when it began
     paths = {"datalist": datalist and Path(datalist), "output_dir": output_dir}
-    run_configs([CONFIGS / "train.json", *overlays], paths | settings)
+    run_configs(files, paths | settings)
 
 
 def adapt(inputs: Sequence[Path], output_dir: Path, **settings: Any) -> None:
@@ -56,7 +61,8 @@ def open_workflow(files: Sequence[Path], settings: Mapping[str, Any]) -> ConfigW
     """
     try:
         with ExitStack() as scratch, _without_remarks():
-            workflow = ConfigWorkflow([str(_in_todays_format(file, scratch)) for file in files], logging_file=False)
+            paths = [str(_in_todays_format(file, scratch)) for file in files]
+            workflow = ConfigWorkflow(paths, meta_file=str(CONFIGS / "metadata.json"), logging_file=False)
         for config_id, value in settings.items():
             workflow.parser[config_id] = value
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -72,25 +78,25 @@ def _read_config(file: Path) -> dict[str, Any]:
 
 
 def _in_todays_format(file: Path, scratch: ExitStack) -> Path:
-    """`file` or, for a training config of release 0.1, an upgraded copy that lasts until `scratch` closes."""
+    """`file` or, for a training config of an earlier release, an upgraded copy that lasts until `scratch` closes."""
     config = _read_config(file)
-    if not (isinstance(config, dict) and migration.is_format_1(config)):
+    if not isinstance(config, dict) or (upgraded := migration.as_it_trained(config)) == config:
         return file
     copy = Path(scratch.enter_context(tempfile.TemporaryDirectory()), file.name)
-    write_json(copy, migration.upgrade_config(config))
+    write_json(copy, upgraded)
     return copy
 
 
 def stored_recipe(run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]) -> Path:
-    """The config of a run of release 0.1, which stands for `overlays`, since recipes have changed under their names.
+    """The whole config of another release's run. It stands for `overlays`, since recipes change under their names.
 
     The folder may be somebody else's, so its config may hold no code but ours and what this command names.
     """
     stored = run / migration.TRAINING
     config = _read_config(stored)
     ours = [CONFIGS / "train.json", *CONFIGS.glob("recipes/*.json"), CONFIGS / "multi_gpu_train.json"]
-    trusted = [settings, *map(_read_config, [*ours, *overlays])]
-    if code := unknown_code(migration.upgrade_config(config) if migration.is_format_1(config) else config, trusted):
+    trusted = [settings, migration.FORMER_CODE, *map(_read_config, [*ours, *overlays])]
+    if code := unknown_code(migration.as_it_trained(config), trusted):
         raise UserError(f"{stored}: would run {code[0]!r}. If you trust that, add --recipe {stored}.")
     return stored
 

@@ -76,8 +76,8 @@ def _idle_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[
         if config.get(key) is not None and f"@{key}" not in json.dumps(config, default=str):
             yield f"{key} has no effect but in the recipe adapt. State it in the data list."
     if "contrastive_loss" in shipped and config["contrastive_loss"] is None:
-        for key in ("head", "predictor", "temperature", "slice_sigma_mm"):
-            if config[key] != shipped[key]:
+        for key in ("head", "predictor", "temperature", "queue", "slice_sigma_mm"):
+            if config.get(key, shipped[key]) != shipped[key]:
                 yield f"{key} has no effect without a contrastive loss. Start from a recipe such as segclr."
 
 

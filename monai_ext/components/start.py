@@ -25,10 +25,13 @@ LIKENESS_DICE, LIKENESS_LEAD = 0.2, 2.0
 """A new class that overlaps a lesion of the model by this Dice starts as that lesion's logit, ahead of it by this."""
 
 
-def architecture_of(run: str | Path | None) -> dict[str, Any]:
-    """The settings that fix the shapes of a run's weights, or of the starter's."""
+def architecture_of(run: str | Path | None, otherwise: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The settings that a run's weights depend on. Without a run they are `otherwise`, or else the starter's."""
+    if run is None and otherwise is not None:
+        return dict(otherwise)
     network = Model(run).description["network"]
-    return {"channels": network.get("channels"), "norm": network.get("norm"), "patch": network.get("patch", 1)}
+    defaults = {"channels": None, "norm": None, "patch": 1, "dilated": 0}
+    return {name: network.get(name, default) for name, default in defaults.items()}
 
 
 class Start:
@@ -38,7 +41,7 @@ class Start:
     and the choroid, which simulated scans keep trained. Classes take over the outputs of the same name.
 
     Args:
-        architecture: the run's `channels`, `norm` and `patch`.
+        architecture: the run's `channels`, `norm`, `patch` and `dilated`.
         init_from: a run to start from.
         from_starter: without `init_from`, start from the starter model if it fits, rather than from random weights.
         anatomy: "auto" keeps it where the model knows it and `simulate` is set.
@@ -64,9 +67,12 @@ class Start:
         self.model = None if init_from is None else Model(init_from)
         self._origin = "the starter model" if init_from is None else "an earlier model"
         self._misfits: list[str] = []
-        if self.model and self.model.view.pixel_mm != view.pixel_mm:
-            pixel_mm = list(self.model.view.pixel_mm)
-            raise UserError(f"{init_from}: was trained with pixel_mm {pixel_mm}. Use the same, to start from it.")
+        # Weights would load under other values of these, and then mean something else.
+        ours = _view_settings(view) | {"dilated": architecture.get("dilated", 0)}
+        theirs = _view_settings(self.model.view) | architecture_of(init_from) if self.model else ours
+        for name in ours:
+            if (value := theirs[name]) != ours[name]:
+                raise UserError(f"{init_from}: was trained with {name} {value}. Use the same, to start from it.")
         if from_starter and not self.model:
             self._misfits = _unlike_the_starter(architecture, view)
             self.model = None if self._misfits else Model()
@@ -125,7 +131,7 @@ class Start:
         if not (self.model and self.anatomy):
             raise UserError(
                 "Without labels, a run needs simulated scans and the starter model or one trained from it. "
-                "Leave channels, norm, patch and pixel_mm as they are, or train with labels."
+                "Leave the network and the view as they are, or train with labels."
             )
 
     def trained_on(self, labelled: int, unlabelled: int) -> str:
@@ -174,9 +180,13 @@ def _match_lesions(names: Sequence[str], known: Sequence[str]) -> list[int | Non
 
 
 def _unlike_the_starter(architecture: Mapping[str, Any], view: RetinaView) -> list[str]:
-    ours = {**architecture, "channels": list(architecture["channels"]), "pixel_mm": view.pixel_mm}
-    starters = architecture_of(None) | {"pixel_mm": Model().view.pixel_mm}
-    return [name for name in starters if ours[name] != starters[name]]
+    ours = {**architecture, "channels": list(architecture["channels"]), **_view_settings(view)}
+    starters = architecture_of(None) | _view_settings(Model().view)
+    return [name for name in ours if ours[name] != starters[name]]
+
+
+def _view_settings(view: RetinaView) -> dict[str, Any]:
+    return {"pixel_mm": list(view.pixel_mm), "plain_view": view.plain}
 
 
 def _last_layer(

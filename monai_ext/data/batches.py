@@ -1,5 +1,6 @@
 """The batches of a training run. Each is a function of the seed, the rank and the step, so a run can resume exactly."""
 
+import math
 import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -42,6 +43,8 @@ class StepDataset(Dataset):
         class_prob: the probability that a class is drawn first, uniformly, and then a scan and a B-scan that hold it.
             The transform gets it as `focus`. A rare class is then seen in most steps.
         outputs: how many the network has, if more than there are classes.
+        views_per_scan: how many views of a part come from each scan. With more than one, a contrastive loss has
+            negatives from the same eye, and cannot be met by telling the eyes apart.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class StepDataset(Dataset):
         simulated_batch_size: int = 0,
         class_prob: float = 0.0,
         outputs: int = 0,
+        views_per_scan: int = 1,
     ) -> None:
         self.labelled = _by_domain([scan for scan in labelled if scan.graded_bscans])
         self.unlabelled = _by_domain(unlabelled)
@@ -67,6 +71,7 @@ class StepDataset(Dataset):
         self.simulator = simulator
         self.simulated_batch_size = simulated_batch_size
         self.class_prob = class_prob
+        self.views_per_scan = views_per_scan
         self.partly_graded = any(len(scan.graded) < outputs or not all(scan.graded[1:]) for scan in labelled)
         self.rank = rank()  # a worker that is not forked knows no process group
 
@@ -91,8 +96,8 @@ class StepDataset(Dataset):
 
     def _draw(self, scans: list[CachedScan], size: int, random: np.random.Generator) -> list[dict[str, Any]]:
         samples = []
-        # Without repeats while scans last: two B-scans of one eye make a poor negative pair.
-        for index in np.resize(random.choice(len(scans), min(size, len(scans)), replace=False), size):
+        chosen = random.choice(len(scans), min(math.ceil(size / self.views_per_scan), len(scans)), replace=False)
+        for index in np.resize(chosen, size):
             scan = scans[index]
             sample: dict[str, Any] = {}
             if scan.labels is not None:

@@ -174,7 +174,7 @@ class SliceCache:
         numbering = entry.label and (astuple(self.datalist.classes), self.datalist.ignore, self.datalist.aliases)
         # Users who share a folder cannot read each other's entries, so each has their own.
         owner = os.getuid() if hasattr(os, "getuid") else None
-        grid = self.view.pixel_mm, self.view.height
+        grid = list(self.view.describe().values())
         stated = entry.spacing, entry.orientation
         return _digest([VERSION, scout_id(), owner, entry.image, stamps, stated, numbering, grid])
 

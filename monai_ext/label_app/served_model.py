@@ -56,7 +56,7 @@ class ServedModel:
         model = self.predictor.model
         stored = model.record.get("settings", {})
         settings = {name: stored[name] for name in INHERITED if KINDS[name].fits(stored.get(name))}
-        return settings | {"pixel_mm": list(model.view.pixel_mm)}
+        return settings | {"pixel_mm": list(model.view.pixel_mm), "plain_view": model.view.plain}
 
     def load(self, run: Path | None) -> Predictor:
         return Predictor(run and run.absolute(), device=self.device, precision=self.precision, trust=self.trust)

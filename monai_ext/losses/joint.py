@@ -26,7 +26,7 @@ class WeightedSum(nn.Module):
         return {name: needs for name, needs in asked.items() if needs is not None}
 
     def forward(self, results: Results, names: Collection[str]) -> dict[str, torch.Tensor]:
-        """The sum of the terms with these names as `loss`, and each of them before its weight."""
+        """The sum of the terms with these names as `loss`, each of them before its weight, and their scores."""
         recorded: dict[str, torch.Tensor] = {}
         weighted = []
         for name in names:
@@ -35,7 +35,7 @@ class WeightedSum(nn.Module):
             values = {name: value}
             if isinstance(value, dict):
                 values = {f"{name}_{key}": part for key, part in value.items()}
-            recorded |= values
+            recorded |= values | term.scores(results)
             weighted += [term.weight / len(values) * part for part in values.values()]
         return {"loss": torch.stack(weighted).sum(), **recorded}
 

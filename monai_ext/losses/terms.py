@@ -6,6 +6,7 @@ second view, such as `image_pair`.
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import torch
@@ -14,7 +15,7 @@ from torch.nn import functional
 
 from monai_ext.classes import IGNORE
 from monai_ext.errors import UserError
-from monai_ext.losses.contrastive import SimSiamLoss
+from monai_ext.losses.contrastive import SimSiamLoss, pair_accuracy
 
 NEVER = -1e4
 """A logit whose probability is 0, and which is still a finite number."""
@@ -73,6 +74,10 @@ class Term(nn.Module):
     def forward(self, results: Results) -> torch.Tensor | dict[str, torch.Tensor]:
         """Its value, or several by name, which are recorded apart and count by their mean."""
 
+    def scores(self, results: Results) -> dict[str, torch.Tensor]:
+        """Shares from 0 to 1 that are recorded beside its value, and not trained on. Their names hold `accuracy`."""
+        return {}
+
     def check(self, network: nn.Module) -> None:
         """Raise a `UserError` if it cannot train this `SegCLRNet`."""
 
@@ -115,6 +120,7 @@ class ContrastiveTerm(Term):
 
     Args:
         loss: takes both views' projections, followed for SimSiam by their predictions. With None there is no term.
+            One with buffers, such as a queue of negatives, is copied for each domain.
         domains: the parts of the batch to contrast, by the name under which each is recorded.
     """
 
@@ -122,8 +128,11 @@ class ContrastiveTerm(Term):
         self, *, loss: nn.Module | None, weight: float = 1.0, domains: Mapping[str, str] | None = None
     ) -> None:
         super().__init__(weight=0.0 if loss is None else weight)
-        self.loss = loss
         self.domains = domains or {"source": "image", "target": "target"}
+        self.loss = loss
+        self.copies = nn.ModuleDict()
+        if isinstance(loss, nn.Module) and list(loss.buffers()):
+            self.copies.update({domain: deepcopy(loss) for domain in self.domains})
 
     def needs(self, parts: Collection[str]) -> Needs | None:
         views = [view for part in self.domains.values() if part in parts for view in (part, f"{part}_pair")]
@@ -132,11 +141,22 @@ class ContrastiveTerm(Term):
     def forward(self, results: Results) -> dict[str, torch.Tensor]:
         assert self.loss is not None
         kinds = [vectors for vectors in (results.projections, results.predictions) if vectors]
+        values = {}
+        for domain, views in self._pairs(results).items():
+            loss = self.copies[domain] if self.copies else self.loss
+            values[domain] = loss(*(vectors[view] for vectors in kinds for view in views))
+        return values
+
+    def scores(self, results: Results) -> dict[str, torch.Tensor]:
         return {
-            domain: self.loss(*(vectors[view] for vectors in kinds for view in (part, f"{part}_pair")))
-            for domain, part in self.domains.items()
-            if f"{part}_pair" in results.projections
+            f"pair_accuracy_{domain}": pair_accuracy(results.projections[first], results.projections[second])
+            for domain, (first, second) in self._pairs(results).items()
         }
+
+    def _pairs(self, results: Results) -> dict[str, tuple[str, str]]:
+        """The names of both views, for each domain that the step has."""
+        pairs = {domain: (part, f"{part}_pair") for domain, part in self.domains.items()}
+        return {domain: views for domain, views in pairs.items() if views[1] in results.projections}
 
     def check(self, network: nn.Module) -> None:
         if self.loss is not None and network.head is None:

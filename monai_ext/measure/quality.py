@@ -28,6 +28,8 @@ FULL_RASTER_MM = 4.0
 
 USUAL_SIGNAL_DB, MEASURABLE_DB = (19.0, 34.0), (17.5, 37.0)
 """Only smoothing takes a scan over the upper ends."""
+SIGNAL_VIEW = RetinaView(pixel_mm=(0.008, 0.02), height=128)
+"""The view in which those limits were set. It stands in for a plain one, which neither finds nor scales the retina."""
 MUCH_AT_EDGE = 0.25
 MUCH_DOUBT, DOUBTFUL_MM2 = 0.4, 0.015
 """Doubt needs a look only if it concerns this area in some B-scan, and not a speck."""
@@ -45,7 +47,12 @@ def judge_picture(prediction: Prediction, network: nn.Module, view: RetinaView) 
     bands = _sampled_bands(volume, view)
     if bands is None:
         return _with(prediction, [], signal=None, novelty=None)
-    signal, novel = signal_db(bands, view), novelty(network, bands[:, None])
+    novel = novelty(network, bands[:, None])
+    if view.plain:
+        view = SIGNAL_VIEW
+        bands = _sampled_bands(volume, view)
+        assert bands is not None
+    signal = signal_db(bands, view)
     findings = []
     if signal < USUAL_SIGNAL_DB[0]:
         findings.append(Finding("low signal", f"The signal is only {signal:.0f} dB, so noise may hide or mimic fluid."))

@@ -16,24 +16,34 @@ BACKGROUND_LOGIT = 3.0
 """Fluid is rare: starting near that prior spares the first steps the work of unlearning an even guess."""
 
 
-def _block(inputs: int, outputs: int, norm: Any, stride: int = 1, kernel: int = 3) -> nn.Module:
+def _block(inputs: int, outputs: int, norm: Any, stride: int = 1, kernel: int = 3, dilation: int = 1) -> nn.Module:
     relu = ("relu", {"inplace": True})
-    return Convolution(2, inputs, outputs, stride, kernel, adn_ordering="NA", act=relu, norm=norm, bias=False)
+    return Convolution(
+        2, inputs, outputs, stride, kernel, adn_ordering="NA", act=relu, norm=norm, dilation=dilation, bias=False
+    )
 
 
 class Encoder(nn.ModuleList):
     """From (N, C, H, W) images to the features of every level; the last is the bottleneck. See `UNet`."""
 
-    def __init__(self, *, in_channels: int, channels: Sequence[int], norm: Any, dropout: float, patch: int) -> None:
+    def __init__(
+        self, *, in_channels: int, channels: Sequence[int], norm: Any, dropout: float, patch: int, dilated: int = 0
+    ) -> None:
+        halvings = len(channels) - 1 - dilated
         first = [_block(in_channels, channels[0], norm, stride=patch, kernel=2 * patch + 1)]
         if patch > 1:
             first.append(_block(channels[0], channels[0], norm))
         super().__init__([nn.Sequential(*first)])
         for level, (inputs, outputs) in enumerate(pairwise(channels), start=1):
             drop = nn.Dropout2d(dropout if level >= len(channels) - 2 else 0.0)
-            self.append(nn.Sequential(_block(inputs, outputs, norm, stride=2), _block(outputs, outputs, norm), drop))
+            if level <= halvings:
+                blocks = _block(inputs, outputs, norm, stride=2), _block(outputs, outputs, norm)
+            else:
+                gap = 2 ** (level - halvings)
+                blocks = _block(inputs, outputs, norm, dilation=gap // 2), _block(outputs, outputs, norm, dilation=gap)
+            self.append(nn.Sequential(*blocks, drop))
         self.out_channels = channels[-1]
-        self.stride = patch * 2 ** (len(channels) - 1)
+        self.stride = patch * 2**halvings
 
     def out_size(self, size: Sequence[int]) -> tuple[int, int]:
         """The (rows, columns) of the bottleneck for an input of `size`."""
@@ -50,8 +60,9 @@ class Encoder(nn.ModuleList):
 class Decoder(nn.Module):
     """From an `Encoder`'s features back to the size and the channels of its first level."""
 
-    def __init__(self, *, channels: Sequence[int], norm: Any) -> None:
+    def __init__(self, *, channels: Sequence[int], norm: Any, dilated: int = 0) -> None:
         super().__init__()
+        self.dilated = dilated
         rising = list(pairwise(reversed(channels)))
         self.narrow = nn.ModuleList(nn.Conv2d(deep, shallow, 1, bias=False) for deep, shallow in rising)
         self.levels = nn.ModuleList(_block(shallow, shallow, norm) for _, shallow in rising)
@@ -60,8 +71,10 @@ class Decoder(nn.Module):
         rising = features[-1]
         for index, (narrow, level) in enumerate(zip(self.narrow, self.levels)):  # noqa: B905 (TorchScript)
             skip = features[-2 - index]
-            doubled = functional.interpolate(narrow(rising), scale_factor=2.0)
-            rising = level(skip + doubled[:, :, : skip.shape[2], : skip.shape[3]])
+            rising = narrow(rising)
+            if index >= self.dilated:
+                rising = functional.interpolate(rising, scale_factor=2.0)[:, :, : skip.shape[2], : skip.shape[3]]
+            rising = level(skip + rising)
         return rising
 
 
@@ -78,6 +91,8 @@ class UNet(nn.Module):
         dropout: the share of channels dropped in the two deepest levels.
         patch: the first level has one position for each `patch` x `patch` pixels, and gives logits for them all.
             Few channels at full size keep a processor waiting for memory, so 2 is much quicker than 1.
+        dilated: this many of the deepest levels keep their size and spread their kernels instead. They see as far,
+            and the bottleneck is a finer map.
 
     Example:
         >>> UNet(out_channels=3, channels=(8, 16))(torch.rand(2, 1, 30, 45)).shape
@@ -93,12 +108,17 @@ class UNet(nn.Module):
         norm: Any = ("group", {"num_groups": 4}),
         dropout: float = 0.0,
         patch: int = 1,
+        dilated: int = 0,
     ) -> None:
         super().__init__()
         _check_norm(norm, channels)
+        if not 0 <= dilated < len(channels):
+            raise UserError(f"dilated is {dilated}, but the channels {list(channels)} allow 0 to {len(channels) - 1}.")
         self.patch = patch
-        self.encoder = Encoder(in_channels=in_channels, channels=channels, norm=norm, dropout=dropout, patch=patch)
-        self.decoder = Decoder(channels=channels, norm=norm)
+        self.encoder = Encoder(
+            in_channels=in_channels, channels=channels, norm=norm, dropout=dropout, patch=patch, dilated=dilated
+        )
+        self.decoder = Decoder(channels=channels, norm=norm, dilated=dilated)
         self.classify = nn.Conv2d(channels[0], out_channels * patch**2, 1, bias=True)
         with torch.no_grad():
             self.get_parameter("classify.bias")[: patch**2] += BACKGROUND_LOGIT

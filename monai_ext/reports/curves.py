@@ -7,7 +7,7 @@ from monai_ext.files import atomic_path
 
 
 def draw_curves(rows: Sequence[Mapping[str, float]], path: Path) -> None:
-    """Plot each loss term, and beside them each validation score, over the steps."""
+    """Plot each loss term, and beside them each validation score and accuracy, over the steps."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 3.8))
@@ -19,10 +19,13 @@ def draw_curves(rows: Sequence[Mapping[str, float]], path: Path) -> None:
             scores.plot(steps, values, "k.-", label="mean", zorder=3)
         elif name.startswith("val_dice_"):
             scores.plot(steps, values, ".-", linewidth=1, label=name.replace("val_dice_", "class "))
+        elif "accuracy" in name:
+            scores.plot(steps, values, ":", label=name.replace("_", " "))
         else:
             losses.plot(steps, values, label=name.replace("_", " "))
     losses.set(title="Loss terms, before their weights", xlabel="step")
-    scores.set(title="Dice on the validation scans", xlabel="step", ylim=(0, 1))
+    also = ", and accuracy in training" if any("accuracy" in name for name in names) else ""
+    scores.set(title=f"Dice on the validation scans{also}", xlabel="step", ylim=(0, 1))
     for axes in (losses, scores):
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)

@@ -8,6 +8,8 @@ from monai_ext.data.cache import SliceCache
 from monai_ext.runs.seen import format_1_fingerprints
 
 LISTED_CHANGES = 5
+UNRECORDED = {"network::one_pass": False}
+"""What held in release 0.2, which had no setting for it."""
 
 
 def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -16,7 +18,8 @@ def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
     def shown(settings: Mapping[str, Any], key: str) -> str:
         return repr(settings[key]) if key in settings else "not given"
 
-    changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+    then, now = {**UNRECORDED, **old}, {**UNRECORDED, **new}
+    changed = [key for key in {**old, **new} if then.get(key) != now.get(key)]
     return [f"{key} was {shown(old, key)} and is now {shown(new, key)}" for key in changed]
 
 

@@ -47,8 +47,7 @@ def write_bundle(
     copy_shipped_files(root)
     defaults = read_json(CONFIGS / "train.json")
     write_json(root / "configs/train.json", config | {key: defaults[key] for key in LOCAL})
-    grid = {"pixel_mm": view.pixel_mm, "height": view.height}
-    description = {"classes": asdict(classes), "outputs": outputs, "view": grid, "network": network}
+    description = {"classes": asdict(classes), "outputs": outputs, "view": view.describe(), "network": network}
     write_json(root / DESCRIPTION, description | {"trained_on": trained_on})
     write_json(root / "configs/metadata.json", describe_bundle(classes, outputs, trained_on))
 

@@ -1,4 +1,4 @@
-"""Bringing a run folder of format 1, as release 0.1 wrote it, to today's. It computes what it did."""
+"""Bringing the run folders of earlier releases to today's. They compute what they did."""
 
 import sys
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from monai_ext import __version__
 from monai_ext.errors import UserError
 from monai_ext.files import write_text
 from monai_ext.locations import CONFIGS
@@ -25,8 +26,13 @@ AS_IN_FORMAT_1 = {
     "simulated_batch_size": 0,
     "class_prob": 0.0,
     "patch": 1,
+    "dilated": 0,
+    "distinct_slices": False,
+    "one_pass": False,
 }
 """The settings that came later, at the values that make them do nothing."""
+FORMER_CODE = {"_target_": "monai.optimizers.WarmupCosineSchedule"}
+"""What earlier releases' configs named and today's do not."""
 _ABSENT = object()
 
 
@@ -35,10 +41,10 @@ def is_format_1(config: Mapping[str, Any]) -> bool:
     return "$settings.check_settings('train.json')" in config.get("initialize", ())
 
 
-def began_in_format_1(root: Path) -> bool:
-    """Whether `root` holds a run of release 0.1, upgraded or not."""
-    record = read_record(root) if root.is_dir() else {}
-    return 1 in (record.get("format_version"), record.get("upgraded_from"))
+def other_release(root: Path) -> str | None:
+    """The release that began the run in `root`, unless it is this one. Its recipes were others under the same names."""
+    version = read_record(root).get("version") if (root / TRAINING).is_file() else None
+    return None if version == __version__ else version
 
 
 def has_work_left(root: Path) -> bool:
@@ -47,6 +53,17 @@ def has_work_left(root: Path) -> bool:
     if record.get("status") == "finished":
         return (root / CHECKPOINT).exists()  # MLflow lacks its end
     return not is_reusable(root, record)
+
+
+def as_it_trained(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A config, changed if it is an earlier release's whole `train.json`, so that it trains as it did then."""
+    if is_format_1(config):
+        return upgrade_config(config)
+    network = config.get("network")
+    is_of_0_2 = "run_folder" in config and "one_pass" not in config
+    if is_of_0_2 and isinstance(network, dict) and network.get("_target_") == "monai_ext.networks.SegCLRNet":
+        return {**config, "network": {"one_pass": False} | network}
+    return dict(config)
 
 
 def upgrade_config(config: Mapping[str, Any]) -> dict[str, Any]:

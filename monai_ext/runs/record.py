@@ -14,7 +14,7 @@ from monai_ext.config_text import flatten
 from monai_ext.data.cache import SliceCache
 from monai_ext.errors import UserError
 from monai_ext.files import remove_scratch
-from monai_ext.runs.changes import changed_data, changed_settings, describe_data, listed
+from monai_ext.runs.changes import UNRECORDED, changed_data, changed_settings, describe_data, listed
 from monai_ext.runs.files import write_json
 from monai_ext.runs.model import FORMAT_VERSION, RECORD, WEIGHTS, read_record
 from monai_ext.setting_kinds import LOCAL
@@ -64,12 +64,14 @@ def earlier_run(root: Path, settings: Mapping[str, Any]) -> Record:
         return {}
     if is_reusable(root, record):
         return {}
-    if record["status"] != "finished" and record.get("format_version") == 1:
+    changes = changed_settings(record["settings"], settings)
+    has_new_ids = record.get("version") != __version__ and settings.keys() - {*record["settings"], *UNRECORDED}
+    if record["status"] != "finished" and (record.get("format_version") == 1 or has_new_ids):
         raise UserError(
-            f"{root}: holds an unfinished run of segclr-oct 0.1, whose defaults were others. Continue it with "
-            f"`segclr-oct train --datalist LIST --output_dir {root}`, which uses the settings stored there."
+            f"{root}: holds an unfinished run of segclr-oct {record.get('version')}, whose defaults were others. "
+            f"Continue it with `segclr-oct train --datalist LIST --output_dir {root}`, which uses its stored settings."
         )
-    _refuse(root, record, changed_settings(record["settings"], settings))
+    _refuse(root, record, changes)
     return record
 
 

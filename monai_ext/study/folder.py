@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from monai_ext.errors import UserError, raise_all
 from monai_ext.files import write_text
 from monai_ext.runs.changes import changed_settings, listed
-from monai_ext.runs.migration import TRAINING, began_in_format_1, is_format_1
+from monai_ext.runs.migration import other_release
 from monai_ext.runs.model import RECORD, WEIGHTS, read_json
 from monai_ext.study.data import StudyData
 from monai_ext.study.plan import Run
@@ -38,10 +38,10 @@ class StudyFolder:
         """Every run that any call has begun."""
         return [Run(**read_json(path)) for path in sorted(self.root.glob(f"runs/*/{RUN_RECORD}"))]
 
-    def run_of_format_1(self, recipe: str) -> Path | None:
-        """The folder of a run of this recipe that release 0.1 began, if there is one."""
+    def run_of_other_release(self, recipe: str) -> Path | None:
+        """The folder of a run of this recipe that another release began, if there is one."""
         paths = (self.run_path(run) for run in self.runs() if run.recipe == recipe)
-        return next((path for path in paths if began_in_format_1(path) and (path / TRAINING).exists()), None)
+        return next((path for path in paths if other_release(path)), None)
 
     def left_out(self) -> dict[str, str]:
         """The recipes that the data could not support, with the reasons."""
@@ -86,6 +86,8 @@ class StudyFolder:
 
     def _refuse_differences(self, runs: Sequence[Run], data: StudyData) -> None:
         overrides, settings = runs[0].overrides, {run.recipe: run.settings for run in runs}
+        # The recipe of a run of another release is that run's own.
+        kept = {old.recipe for old in self.runs() if other_release(self.run_path(old))}
         stale: dict[str, list[str]] = {}
         for old in self.runs():
             if old.failure and not (self.run_path(old) / WEIGHTS).exists():
@@ -94,7 +96,7 @@ class StudyFolder:
                 change = f"the data list's {' and '.join(changed)} differed"
             else:
                 change = listed(changed_settings(old.overrides, overrides))
-                if not is_format_1(old.settings):  # or else the recipe is that run's own
+                if old.recipe not in kept:
                     change = change or listed(changed_settings(old.settings, settings.get(old.recipe, old.settings)))
             if change:
                 stale.setdefault(change, []).append(old.name)

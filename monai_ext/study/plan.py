@@ -12,7 +12,6 @@ from monai_ext.bundle.workflow import merged_config
 from monai_ext.components.training import training_data
 from monai_ext.config_text import flatten
 from monai_ext.errors import UserError, find_user_error
-from monai_ext.locations import CONFIGS
 from monai_ext.setting_kinds import LOCAL
 from monai_ext.study.data import StudyData
 
@@ -51,7 +50,7 @@ class Recipe:
 
     def __init__(self, name: str, files: Sequence[Path], settings: Mapping[str, Any]) -> None:
         self.name = name
-        workflow = launch.open_workflow([CONFIGS / "train.json", *files], settings)
+        workflow = launch.open_workflow(files, settings)
         self.parser = workflow.parser
         self.config = deepcopy(merged_config(workflow))
         self.overrides = _learned(settings)

@@ -13,6 +13,7 @@ from typing import Any
 from monai_ext.bundle import launch
 from monai_ext.config_text import flatten
 from monai_ext.errors import Interrupted, UserError, find_user_error, raise_all
+from monai_ext.locations import CONFIGS
 from monai_ext.runs.record import CHECKPOINT, is_finished
 from monai_ext.study.data import StudyData
 from monai_ext.study.folder import StudyFolder
@@ -63,11 +64,11 @@ def run_study(
 
 
 def _recipe(name: str, files: Sequence[Path], settings: Mapping[str, Any], folder: StudyFolder) -> Recipe:
-    """In a study that release 0.1 began, a recipe stays what it was then, so that all its seeds are alike."""
-    if earlier := folder.run_of_format_1(name):
-        _say(f"{name} was begun by release 0.1, so it is the recipe stored in {earlier}.")
+    """In a study that another release began, a recipe stays what it was then, so that all its seeds are alike."""
+    if earlier := folder.run_of_other_release(name):
+        _say(f"{name} was begun by another release, so it is the recipe stored in {earlier}.")
         return Recipe(name, [launch.stored_recipe(earlier, files, settings)], {**settings, "label_share": 1.0})
-    return Recipe(name, files, settings)
+    return Recipe(name, [CONFIGS / "train.json", *files], settings)
 
 
 class _Session:

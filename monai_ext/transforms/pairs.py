@@ -7,9 +7,13 @@ import numpy as np
 from monai.config import KeysCollection
 from monai.transforms import Compose, MapTransform, Randomizable
 from monai.utils import MAX_SEED
+from scipy.special import ndtr
 
 from monai_ext.transforms.colour import RandColourJitterd
 from monai_ext.transforms.warp import RandWarpd
+
+REACH_SIGMAS = 4
+"""A B-scan that is further away is no neighbour."""
 
 
 def pair_key(key: Hashable) -> str:
@@ -22,15 +26,25 @@ class RandSlicePaird(Randomizable, MapTransform):
     b is `data["bscan"]`, or drawn uniformly. The gap between B-scans in mm is `data["bscan_spacing"]`, or the
     `MetaTensor`'s own; where it is None, the B-scans are not neighbours and b pairs with itself. The label, if
     there is one, is that of b alone: the second view is never supervised.
+
+    Args:
+        distinct: draw among the other B-scans alone, by that same distribution, if one lies within `REACH_SIGMAS`.
+            In a sparse raster, rounding would otherwise return b most of the time.
     """
 
-    def __init__(self, key: str = "image", *, label_key: str = "label", sigma_mm: float = 0.25) -> None:
+    def __init__(
+        self, key: str = "image", *, label_key: str = "label", sigma_mm: float = 0.25, distinct: bool = False
+    ) -> None:
         MapTransform.__init__(self, key)
-        self.key, self.label_key, self.sigma_mm = key, label_key, sigma_mm
+        self.key, self.label_key, self.sigma_mm, self.distinct = key, label_key, sigma_mm, distinct
 
     def draw(self, anchor: int, count: int, gap_mm: float | None) -> int:
         """The index of the second B-scan."""
         sigma = self.sigma_mm / gap_mm if gap_mm else 0.0
+        if self.distinct and count > 1 and REACH_SIGMAS * sigma >= 1:
+            chances = np.diff(ndtr((np.arange(count + 1) - 0.5 - anchor) / sigma))
+            chances[anchor] = 0
+            return int(self.R.choice(count, p=chances / chances.sum()))
         return int(np.clip(round(self.R.normal(anchor, sigma)), 0, count - 1))
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
@@ -90,6 +104,8 @@ class RandAugmentPaird(Randomizable, MapTransform):
 class RandCombinedPaird(Compose):
     """P_comb: `RandSlicePaird`, then `RandAugmentPaird` on both B-scans."""
 
-    def __init__(self, key: str = "image", *, label_key: str = "label", sigma_mm: float = 0.25) -> None:
-        slices = RandSlicePaird(key, label_key=label_key, sigma_mm=sigma_mm)
+    def __init__(
+        self, key: str = "image", *, label_key: str = "label", sigma_mm: float = 0.25, distinct: bool = False
+    ) -> None:
+        slices = RandSlicePaird(key, label_key=label_key, sigma_mm=sigma_mm, distinct=distinct)
         super().__init__([slices, RandAugmentPaird(key, labels={key: label_key})])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -104,17 +105,23 @@ class RetinaView(Transform):
     Args:
         pixel_mm: the working grid, (axial, lateral).
         height: the rows of a band around a retina that fits in.
+        plain: only resample. The band is then the whole B-scan, with its grey range stretched from 0 to 1.
     """
 
-    def __init__(self, *, pixel_mm: Sequence[float], height: int) -> None:
+    def __init__(self, *, pixel_mm: Sequence[float], height: int, plain: bool = False) -> None:
         self.pixel_mm = (float(pixel_mm[0]), float(pixel_mm[1]))
         self.height = height
+        self.plain = plain
+
+    def describe(self) -> dict[str, Any]:
+        """The arguments that build it again."""
+        return {"pixel_mm": self.pixel_mm, "height": self.height} | ({"plain": True} if self.plain else {})
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
-        return hash((self.pixel_mm, self.height))
+        return hash((self.pixel_mm, self.height, self.plain))
 
     def __call__(self, bscans: np.ndarray, spacing: Spacing, device: torch.device | str = "cpu") -> Bands:  # type: ignore[override]
         """Turn (B-scan, depth, A-scan) grey values into bands."""
@@ -126,6 +133,9 @@ class RetinaView(Transform):
 
         borders, white = find_borders(images)
         retina = find_retina(images, borders, white, self.pixel_mm)
+        found = (retina.peak > retina.floor).tolist()
+        if self.plain:
+            return self._whole(images, found, native)
         heights = (torch.ceil(retina.extent / HEIGHT_STEP) * HEIGHT_STEP).clamp(min=self.height).long().tolist()
         centres = retina.centre.round().long()
 
@@ -133,14 +143,26 @@ class RetinaView(Transform):
         images = images.sub_(floor).masked_fill_(borders, 0)
         bands = _shift_columns(images, centres - max(heights) // 2, max(heights), 0)
         bands = FLOOR + (PEAK - FLOOR) * bands / contrast.where(contrast > 0, torch.inf)
-        found = (retina.peak > retina.floor).tolist()
-        return Bands(bands.clamp_(0, 1).mul_(255).round_().to(torch.uint8), heights, found, centres, depth, native)
+        return Bands(_as_bytes(bands), heights, found, centres, depth, native)
+
+    def _whole(self, images: torch.Tensor, found: list[bool], native: tuple[int, int]) -> Bands:
+        count, depth, width = images.shape
+        images = images - images.amin((1, 2), keepdim=True)
+        brightest = images.amax((1, 2), keepdim=True)
+        images /= brightest.where(brightest > 0, 1)
+        height, centres = max(depth, self.height), torch.full((count, width), depth // 2, device=images.device)
+        bands = _shift_columns(images, centres - height // 2, height, 0)
+        return Bands(_as_bytes(bands), [height] * count, found, centres, depth, native)
 
 
 def middle_rows(total: int, height: int) -> slice:
     """The rows of a band of `height` that is centred in `total` rows."""
     top = total // 2 - height // 2
     return slice(top, top + height)
+
+
+def _as_bytes(bands: torch.Tensor) -> torch.Tensor:
+    return bands.clamp_(0, 1).mul_(255).round_().to(torch.uint8)
 
 
 def _shift_columns(images: torch.Tensor, tops: torch.Tensor, height: int, fill: float) -> torch.Tensor:

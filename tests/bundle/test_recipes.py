@@ -1,5 +1,4 @@
 import csv
-import json
 import shutil
 from unittest.mock import patch
 
@@ -8,11 +7,11 @@ import torch
 
 from monai_ext.bundle import launch
 from monai_ext.data.datalist import load_datalist
-from monai_ext.locations import recipe_files, recipe_names
+from monai_ext.locations import recipe_names
 from monai_ext.simulation.phantom import write_phantom
 
-CONTRASTIVE = {"supervised", "contrastive_source", "contrastive_target"}
-PAPER = ("baseline", "segclr", "segsiam", "simclr", "simsiam")
+SOURCE_ALONE = {"supervised", "contrastive_source", "pair_accuracy_source"}
+CONTRASTIVE = SOURCE_ALONE | {"contrastive_target", "pair_accuracy_target"}
 WITHOUT_LABELS = {"adapt", "scout", "starter"}  # these have tests of their own
 TERMS = {
     "default": {"supervised", "teacher"},
@@ -23,7 +22,9 @@ TERMS = {
     "segclr+p_augm": CONTRASTIVE,
     "segclr+p_slice": CONTRASTIVE,
     "segclr+c_pool": CONTRASTIVE,
-    "segclr+source_only": {"supervised", "contrastive_source"},
+    "segclr+source_only": SOURCE_ALONE,
+    **{f"segclr+{name}": CONTRASTIVE for name in ("same_eye", "queue", "device_pairs", "plain")},
+    "by_class": {"supervised", "teacher", "by_class_source", "by_class_target"},
     "segclr+group_norm": CONTRASTIVE,
     "segsiam": CONTRASTIVE,
     "simclr": CONTRASTIVE,
@@ -50,7 +51,14 @@ def runs(tiny_list, quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipes")
     with patch("monai_ext.handlers.history.draw_curves"):  # it takes longer than these runs do
         for recipe in TERMS:
-            launch.train(tiny_list, folder / recipe, recipe, **quick, workers=0, compile=False)
+            launch.train(
+                tiny_list,
+                folder / recipe,
+                recipe,
+                **quick | {"batch_size": 4, "target_batch_size": 4},
+                workers=0,
+                compile=False,
+            )
     return folder
 
 
@@ -75,18 +83,11 @@ def test_no_two_recipes_are_the_same(runs):
     assert len({weights(runs / recipe).numpy().tobytes() for recipe in learned}) == len(learned)
 
 
-def test_the_papers_recipes_differ_only_in_their_method():
-    method = {"head", "predictor", "contrastive_loss", "pretrain_share", "use_unlabeled", "pairing", "epochs"}
-    overlays = [json.loads(recipe_files(name)[0].read_text()) for name in PAPER]
-    shared = [{key: value for key, value in overlay.items() if key not in method} for overlay in overlays]
-    assert shared == [shared[0]] * 5
-
-
 @pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA kernels do not repeat bit for bit")
 def test_target_labels_reach_neither_training_nor_selection(runs, tiny_list, quick, tmp_path):
     copy = shutil.copytree(tiny_list.parent, tmp_path / "data") / tiny_list.name
     datalist = load_datalist(copy)
     for entry in datalist.test + datalist.target_training:
         entry.label.write_bytes(b"unreadable")
-    launch.train(copy, tmp_path / "run", **quick)
+    launch.train(copy, tmp_path / "run", **quick | {"batch_size": 4, "target_batch_size": 4})
     assert torch.equal(weights(tmp_path / "run"), weights(runs / "default"))

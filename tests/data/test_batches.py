@@ -1,4 +1,5 @@
 import pickle
+from collections import Counter
 from dataclasses import replace
 from itertools import islice
 
@@ -82,3 +83,12 @@ def test_a_worker_that_is_not_forked_draws_its_own_ranks_batches(cache, monkeypa
         expected = own[0]["image"]
     assert torch.equal(pickle.loads(pickle.dumps(own))[0]["image"], expected)
     assert not torch.equal(dataset(cache.training, [], spy=dict)[0]["image"], expected)
+
+
+@pytest.mark.parametrize(("views_per_scan", "counts"), [(1, [1] * 6), (2, [2] * 3), (4, [3, 3]), (6, [6])])
+def test_a_part_takes_several_views_from_each_scan(cache, views_per_scan, counts):
+    [scan, *_], drawn = cache.unlabeled, []
+    scans = [replace(scan, images=replace(scan.images)) for _ in range(9)]
+    sizes = {"target_batch_size": 6, "views_per_scan": views_per_scan}
+    dataset([], scans, spy=lambda sample: drawn.append(id(sample["image"])) or sample, **sizes)[0]
+    assert list(Counter(drawn).values()) == counts

@@ -19,7 +19,7 @@ class NoFloat64(TorchFunctionMode):
         return result
 
 
-@pytest.mark.parametrize("recipe", ["default+contrastive", "segsiam"])
+@pytest.mark.parametrize("recipe", ["default+contrastive+queue+by_class", "segsiam"])
 def test_a_step_stays_on_its_device_and_reads_no_value_back(recipe, tiny_list, quick, tmp_path, monkeypatch):
     # The meta device has no autocast, generator or fused optimizer.
     generator = torch.Generator()

@@ -9,7 +9,8 @@ from monai_ext.engines import SemiSupervisedTrainer
 from monai_ext.losses import JointLoss, LogDiceLoss, Needs, NTXentLoss, SegmentationTerm, Term, WeightedSum
 from monai_ext.networks import PoolHead, SegCLRNet, UNet
 
-CONTRASTIVE = {"contrastive_source", "contrastive_target"}
+SOURCE = {"contrastive_source", "pair_accuracy_source"}
+CONTRASTIVE = SOURCE | {"contrastive_target", "pair_accuracy_target"}
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def batch():
 
 def build(batch, steps=1, contrastive=True, teacher_weight=0.0, terms=None, outputs=2, **arguments):
     """The components alone, as somebody else's script would use them."""
-    network = SegCLRNet(unet=UNet(out_channels=outputs, channels=(4, 8)), head=PoolHead(channels=8))
+    network = SegCLRNet(unet=UNet(out_channels=outputs, channels=(4, 8), norm="batch"), head=PoolHead(channels=8))
     loss = JointLoss(
         supervised=LogDiceLoss(), contrastive=NTXentLoss() if contrastive else None, teacher_weight=teacher_weight
     )
@@ -46,10 +47,11 @@ def terms_by_step(trainer):
 
 def test_a_step_has_the_gradient_of_the_papers_loss(batch):
     trainer = build(batch)
-    plain = deepcopy(trainer.network)
-    z = {key: plain.head(plain.unet.encode(images)[-1]) for key, images in batch.items() if key != "label"}
+    plain, views = deepcopy(trainer.network), [key for key in batch if key != "label"]
+    levels = plain.unet.encode(torch.cat([batch[key] for key in views]))
+    z = dict(zip(views, plain.head(levels[-1]).split([len(batch[key]) for key in views]), strict=True))
     contrast = NTXentLoss()(z["image"], z["image_pair"]) + NTXentLoss()(z["target"], z["target_pair"])
-    expected = contrast / 2 + 20 * LogDiceLoss()(plain.unet(batch["image"]), batch["label"])
+    expected = contrast / 2 + 20 * LogDiceLoss()(plain.unet.decode([level[:3] for level in levels]), batch["label"])
     expected.backward()
     trainer.run()
     assert trainer.state.output[0]["loss"].item() == pytest.approx(expected.item(), rel=1e-5)
@@ -70,7 +72,7 @@ def test_the_teacher_joins_at_its_share(batch):
 
 def test_without_a_target_only_the_source_is_contrasted(batch):
     source = {key: value for key, value in batch.items() if "target" not in key}
-    assert terms_by_step(build(source, teacher_weight=1)) == [{"supervised", "contrastive_source"}]
+    assert terms_by_step(build(source, teacher_weight=1)) == [{"supervised", *SOURCE}]
 
 
 def test_the_teacher_sees_the_target_before_its_appearance_changes(batch):

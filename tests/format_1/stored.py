@@ -1,5 +1,6 @@
 """What release 0.1 stored, in run folder format 1. `make.py` says how; never make it again with a later release."""
 
+import csv
 import os
 import tarfile
 from pathlib import Path
@@ -10,7 +11,7 @@ QUICK += " --channels 4,8,8 --mlflow False"
 """The settings that the unfinished runs and the study were begun with."""
 
 
-def unpack(folder):
+def unpack(folder, path=ARCHIVE):
     """Fill `folder` as if release 0.1 had worked in it, on synthetic scans of (96, 128, 4) voxels.
 
     phantom/             the scans, their labels and `datalist.json`
@@ -20,9 +21,17 @@ def unpack(folder):
     unfinished_segclr/   likewise, with that recipe
     study/               of the recipes baseline and default, with seed 0
     """
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(path) as archive:
         archive.extractall(folder, filter="data")
-    for path in folder.rglob("*"):
-        if path.suffix in (".json", ".csv", ".html"):
-            path.write_bytes(path.read_bytes().replace(b"/UNPACKED", os.fsencode(folder.resolve())))
+    for file in folder.rglob("*"):
+        if file.suffix in (".json", ".csv", ".html"):
+            file.write_bytes(file.read_bytes().replace(b"/UNPACKED", os.fsencode(folder.resolve())))
     return folder
+
+
+def history(path):
+    """The rows of a `history.csv`, without the clock and without what earlier releases did not record."""
+    with path.open(encoding="utf-8-sig") as table:
+        rows = list(csv.DictReader(table))
+    left_out = ("time", "elapsed", "pair_accuracy")
+    return [{key: float(cell) for key, cell in row.items() if cell and not key.startswith(left_out)} for row in rows]

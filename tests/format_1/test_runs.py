@@ -20,7 +20,7 @@ from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import CONFIGS
 from monai_ext.runs.migration import upgrade, upgrade_config
 from monai_ext.runs.model import FORMAT_VERSION, Model, read_json
-from tests.format_1.stored import QUICK
+from tests.format_1.stored import QUICK, history
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file", "ignore:.*torch.jit")
 SCAN, LIST = "phantom/source/images/eye05.nii.gz", "phantom/datalist.json"
@@ -33,12 +33,6 @@ def _in_the_folder(format_1, monkeypatch):
 
 def voxels(path):
     return np.asarray(nibabel.load(path).dataobj)
-
-
-def history(path):
-    with path.open(encoding="utf-8-sig") as table:
-        rows = list(csv.DictReader(table))
-    return [{key: float(cell) for key, cell in row.items() if cell and key not in ("time", "elapsed")} for row in rows]
 
 
 def assert_finds_what_it_found(mask):

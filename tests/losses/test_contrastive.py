@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monai_ext.errors import UserError
-from monai_ext.losses import NTXentLoss, SimSiamLoss
+from monai_ext.losses import ContrastiveTerm, NTXentLoss, Results, SimSiamLoss
+from monai_ext.losses.contrastive import pair_accuracy
 
 
 def cosine(u, v):
@@ -54,3 +55,31 @@ def test_simsiam_stops_the_gradient_of_the_projections():
 def test_nt_xent_without_negatives_is_refused():
     with pytest.raises(UserError, match="two B-scans"):
         NTXentLoss()(torch.ones(1, 3), torch.ones(1, 3))
+
+
+def test_a_queue_adds_the_latest_views_of_earlier_calls_as_negatives():
+    loss, axes = NTXentLoss(queue=6, features=8), torch.eye(8)
+    # A positive scores e^2, and so does a queued copy of the view; anything orthogonal scores 1.
+    assert loss(axes[:2], axes[:2]).item() == pytest.approx(math.log(1 + 2 / math.e**2))
+    assert loss(axes[2:4], axes[2:4]).item() == pytest.approx(math.log(1 + 6 / math.e**2))
+    # Of the first call, one copy of each view is left.
+    assert loss(axes[:2], axes[:2]).item() == pytest.approx(math.log(2 + 7 / math.e**2))
+
+
+def test_each_domain_has_a_queue_of_its_own_in_the_checkpoint():
+    term, axes = ContrastiveTerm(loss=NTXentLoss(queue=4, features=4)), torch.eye(4)
+    views = {"image": axes[:2], "image_pair": axes[:2], "target": axes[2:], "target_pair": axes[2:]}
+    term(Results(projections=views))
+    continued = ContrastiveTerm(loss=NTXentLoss(queue=4, features=4))
+    continued.load_state_dict(term.state_dict())
+    values = {domain: value.item() for domain, value in continued(Results(projections=views)).items()}
+    assert values == pytest.approx(dict.fromkeys(["source", "target"], math.log(3 + 4 / math.e**2)))
+
+
+@given(st.integers(2, 6), st.integers(0, 99))
+def test_pair_accuracy_counts_the_views_that_are_nearest_to_their_partner(count, seed):
+    first, noise = torch.randn(2, count, 3, generator=torch.Generator().manual_seed(seed))
+    views = [*first, *(first + noise)]
+    nearest = [max(set(range(2 * count)) - {i}, key=lambda k: cosine(view, views[k])) for i, view in enumerate(views)]
+    hits = sum(abs(i - k) == count for i, k in enumerate(nearest))
+    assert pair_accuracy(first, first + noise).item() == pytest.approx(hits / (2 * count))

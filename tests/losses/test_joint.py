@@ -2,7 +2,7 @@ import torch
 
 from monai_ext.losses import JointLoss, Results
 
-ONE = torch.tensor(1.0)
+ONE = torch.ones(1, 1)
 
 
 def joint(parts, results, **weights):
@@ -23,7 +23,8 @@ def worth(segmented, contrasted):
 
 def test_the_papers_sum():
     terms = joint(["image", "target"], worth({"image": 3}, {"image": 5, "target": 9}))
-    assert terms == {"loss": (5 + 9) / 2 + 20 * 3, "supervised": 3, "contrastive_source": 5, "contrastive_target": 9}
+    losses = {name: value for name, value in terms.items() if "accuracy" not in name}
+    assert losses == {"loss": (5 + 9) / 2 + 20 * 3, "supervised": 3, "contrastive_source": 5, "contrastive_target": 9}
 
 
 def test_without_a_target_the_source_has_the_whole_contrastive_weight():

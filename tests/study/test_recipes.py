@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from monai_ext.errors import UserError
+from monai_ext.locations import CONFIGS
 from monai_ext.study.data import StudyData
 from monai_ext.study.plan import Recipe
 from monai_ext.study.recipes import named_recipes
@@ -11,7 +12,10 @@ from monai_ext.study.recipes import named_recipes
 
 def test_the_papers_rows_are_twelve_different_trainings(tiny_list):
     data = StudyData(tiny_list, "test")
-    recipes = [Recipe(name, files, {}) for name, files in named_recipes(["Paper", "BASELINE"]).items()]
+    recipes = [
+        Recipe(name, [CONFIGS / "train.json", *files], {})
+        for name, files in named_recipes(["Paper", "BASELINE"]).items()
+    ]
     assert len({repr(recipe.config) for recipe in recipes}) == len(recipes) == 12
     runs = [run for recipe in recipes for run in recipe.runs(data, [0], [1.0, 0.5])]
     assert [(run.recipe, run.share) for run in runs if run.uses_target_labels] == [("baseline+upper_bound", 1)]

@@ -57,3 +57,18 @@ def test_p_comb_augments_two_bscans_and_moves_the_label_with_the_first():
     assert not torch.equal(pair["label"], label[..., 4])
     assert (bright & marked).sum() / (bright | marked).sum() > 0.85
     assert pair["image_pair"].max() < 0.25
+
+
+@pytest.mark.parametrize(("anchor", "gap_mm"), [(0, 0.25), (2, 0.25), (3, 0.1), (1, 0.9)])
+def test_distinct_slices_follow_the_rounded_normal_without_the_anchor(anchor, gap_mm):
+    drawn = partners({"image": numbered(5), "bscan": anchor, "bscan_spacing": gap_mm}, distinct=True).astype(int)
+    rounded = np.random.default_rng(0).normal(anchor, 0.25 / gap_mm, 200_000).round().astype(int)
+    kept = rounded[(rounded != anchor) & (rounded >= 0) & (rounded < 5)]
+    assert anchor not in drawn
+    shares = [np.bincount(indices, minlength=5) / len(indices) for indices in (drawn, kept)]
+    assert shares[0] == pytest.approx(shares[1], abs=0.03)
+
+
+@pytest.mark.parametrize(("count", "gap_mm"), [(1, 0.1), (9, None), (9, 3.0)])
+def test_a_bscan_without_a_neighbour_pairs_with_itself_even_so(count, gap_mm):
+    assert set(partners({"image": numbered(count), "bscan": 0, "bscan_spacing": gap_mm}, 200, distinct=True)) == {0}

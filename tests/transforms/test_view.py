@@ -130,3 +130,18 @@ def test_the_dark_base_of_a_wide_detachment_stays_in_the_band(height_mm):
         image[0, :, column] = np.roll(image[0, :, column], -rows)
         label[0, 558 - rows : 558, column] = 2
     assert (round_trip(image, label) == 2).sum() == pytest.approx((label == 2).sum(), rel=0.02)
+
+
+@pytest.mark.parametrize("height", [96, 481])
+def test_the_plain_view_is_the_resampled_bscan_and_masks_come_back_from_it(height):
+    image, label = eye(tilt=150, swelling=100)
+    bands = RetinaView(pixel_mm=(0.008, 0.02), height=height, plain=True)(image, SPACING)
+    resampled = functional.interpolate(torch.tensor(image)[None].float(), (450, 200), mode="bilinear", antialias=True)
+    stretched = 255 * (resampled - resampled.min()) / (resampled.max() - resampled.min())
+    assert bands.heights == [max(height, 450)]
+    assert (bands.images[0, middle_rows(bands.heights[0], 450)] - stretched).abs().max() < 0.51
+
+    restored = np.zeros_like(label[0])
+    placed = functional.one_hot(bands.place_labels(label)[0].long() % 255, 3)
+    bands.restore(0, placed.permute(2, 0, 1).float(), restored)
+    assert np.mean(restored[label[0] > 0] == label[0][label[0] > 0]) > 0.95
