@@ -37,14 +37,16 @@ def find_surfaces(
     return torch.minimum(_best_cut(vitreous, FLUID_AS_VITREOUS * fluid), bruch), bruch
 
 
-def _best_cut(above: torch.Tensor, perhaps_above: torch.Tensor | float = 0.0) -> torch.Tensor:
+def _best_cut(above: torch.Tensor, perhaps_above: torch.Tensor | None = None) -> torch.Tensor:
     """The row that parts each column best, given the probability that a pixel lies above it.
 
     `perhaps_above` adds to that in choosing the cut, but not in placing it within its pixel.
     """
     rows = above.shape[-2]
     gain = torch.nn.functional.pad((above - 0.5).cumsum(-2), (0, 0, 1, 0))
-    evidence = torch.nn.functional.pad((above + perhaps_above - 0.5).cumsum(-2), (0, 0, 1, 0))
+    evidence = gain
+    if perhaps_above is not None:
+        evidence = torch.nn.functional.pad((above + perhaps_above - 0.5).cumsum(-2), (0, 0, 1, 0))
     cut = evidence.max(-2, keepdim=True).indices
     first, last = (cut - REACH).clamp(min=0), (cut + REACH).clamp(max=rows)
     return (gain.gather(-2, last) - gain.gather(-2, first) + (first + last) / 2).squeeze(-2)

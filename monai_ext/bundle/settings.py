@@ -72,9 +72,14 @@ def _bad_references(config: dict[str, Any]) -> Iterator[str]:
 
 
 def _idle_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[str]:
+    text = json.dumps(config, default=str)
     for key in ("inputs", "spacing", "orientation") if "scans" in shipped else ():
-        if config.get(key) is not None and f"@{key}" not in json.dumps(config, default=str):
+        if config.get(key) is not None and f"@{key}" not in text:
             yield f"{key} has no effect but in the recipe adapt. State it in the data list."
+    # An earlier release's config, given as the recipe, knows nothing of these.
+    for key in ("views_per_scan", "plain_view", "queue", "distinct_slices") if "scans" in shipped else ():
+        if config.get(key, shipped[key]) != shipped[key] and f"@{key}" not in text:
+            yield f"{key} has no effect, since nothing in this config refers to it. Start from a recipe such as segclr."
     if "contrastive_loss" in shipped and config["contrastive_loss"] is None:
         for key in ("head", "predictor", "temperature", "queue", "slice_sigma_mm"):
             if config.get(key, shipped[key]) != shipped[key]:

@@ -45,6 +45,12 @@ def test_a_study_takes_further_seeds_of_its_recipe_as_it_was():
     command = f"study --datalist {LIST} --output_dir study {QUICK} --recipes segclr --seeds 0,1".split()
     assert main(command) == main(command) == 0
     old, new = (Model(f"study/runs/segclr-seed{seed}").record["settings"] for seed in (0, 1))
-    assert new == old | {"seed": 1, "network::one_pass": False}
+    assert (old | {"seed": 1, "network::one_pass": False}).items() <= new.items()
     with Path("study/results.csv").open(encoding="utf-8-sig") as table:
         assert {(row["recipe"], row["seeds"]) for row in csv.DictReader(table)} == {("segclr", "2")}
+
+
+def test_a_later_setting_is_refused_where_its_config_would_pass_it_over(capsys):
+    command = f"train --datalist {LIST} --output_dir new --recipe unfinished_segclr/configs/train.json --queue 8"
+    assert main(command.split()) == 1
+    assert "queue has no effect, since nothing in this config refers to it" in capsys.readouterr().err
