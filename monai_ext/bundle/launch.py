@@ -16,25 +16,28 @@ from monai_ext.errors import UserError, find_user_error
 from monai_ext.locations import BUNDLE, CONFIGS, DEFAULT_RECIPE, recipe_files
 from monai_ext.runs import migration
 from monai_ext.runs.files import write_json
+from monai_ext.setting_kinds import LOCAL
 
 
 def train(datalist: Path | None, output_dir: Path, recipe: str = DEFAULT_RECIPE, **settings: Any) -> None:
     """Train into a run folder, or continue the run in it. The recipes `starter` and `adapt` need no data list."""
-    output_dir = Path(output_dir)
-    overlays = [*recipe_files(recipe), *([CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else [])]
+    paths = {"datalist": datalist and Path(datalist), "output_dir": Path(output_dir)}
+    train_with(recipe_files(recipe), paths | settings)
+
+
+def train_with(overlays: Sequence[Path], settings: Mapping[str, Any]) -> None:
+    """`train`, given the files of the recipe. The settings hold `output_dir`."""
+    run = settings["output_dir"]
+    overlays = [*overlays, *([CONFIGS / "multi_gpu_train.json"] if "RANK" in os.environ else [])]
     files = [CONFIGS / "train.json", *overlays]
-    if (release := migration.other_release(output_dir)) and migration.has_work_left(output_dir):
-        files = [stored_recipe(output_dir, overlays, settings)]
+    if (release := migration.other_release(run)) and migration.has_work_left(run):
+        files, settings = stored_recipe(run, overlays, settings)
         if os.environ.get("RANK", "0") == "0":
-            migration.upgrade(output_dir)
-            print(
-                f"{output_dir} was begun by release {release}, so its stored settings are the recipe.", file=sys.stderr
-            )
-        settings = {"bundle_root": BUNDLE} | settings
+            migration.upgrade(run)
+            print(f"{run} was begun by release {release}, so its stored settings are the recipe.", file=sys.stderr)
         if release.startswith("0.1."):
-            settings = {"allow_blind": True} | settings  # such a run could not fail for that when it began
-    paths = {"datalist": datalist and Path(datalist), "output_dir": output_dir}
-    run_configs(files, paths | settings)
+            settings = {"allow_blind": True, **settings}  # such a run could not fail for that when it began
+    run_configs(files, settings)
 
 
 def adapt(inputs: Sequence[Path], output_dir: Path, **settings: Any) -> None:
@@ -87,8 +90,11 @@ def _in_todays_format(file: Path, scratch: ExitStack) -> Path:
     return copy
 
 
-def stored_recipe(run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]) -> Path:
-    """The whole config of another release's run. It stands for `overlays`, since recipes change under their names.
+def stored_recipe(
+    run: Path, overlays: Sequence[Path], settings: Mapping[str, Any]
+) -> tuple[list[Path], dict[str, Any]]:
+    """The files and settings that train as another release's run did. Recipes change under their names, so its whole
+    config stands for `overlays`. They give only what a run does not store: `init_from` and the local settings.
 
     The folder may be somebody else's, so its config may hold no code but ours and what this command names.
     """
@@ -98,7 +104,9 @@ def stored_recipe(run: Path, overlays: Sequence[Path], settings: Mapping[str, An
     trusted = [settings, migration.FORMER_CODE, *map(_read_config, [*ours, *overlays])]
     if code := unknown_code(migration.as_it_trained(config), trusted):
         raise UserError(f"{stored}: would run {code[0]!r}. If you trust that, add --recipe {stored}.")
-    return stored
+    given = (item for overlay in overlays for item in _read_config(overlay).items())
+    unstored = {key: value for key, value in given if key in (*LOCAL, "init_from")}
+    return [stored], unstored | {"bundle_root": BUNDLE, **settings}
 
 
 @contextmanager

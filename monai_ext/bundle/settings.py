@@ -77,9 +77,11 @@ def _idle_settings(config: dict[str, Any], shipped: dict[str, Any]) -> Iterator[
         if config.get(key) is not None and f"@{key}" not in text:
             yield f"{key} has no effect but in the recipe adapt. State it in the data list."
     # An earlier release's config, given as the recipe, knows nothing of these.
-    for key in ("views_per_scan", "plain_view", "queue", "distinct_slices") if "scans" in shipped else ():
-        if config.get(key, shipped[key]) != shipped[key] and f"@{key}" not in text:
+    for key in ("views_per_scan", "plain_view", "queue", "dilated") if "scans" in shipped else ():
+        if config.get(key) and config[key] != shipped[key] and f"@{key}" not in text:
             yield f"{key} has no effect, since nothing in this config refers to it. Start from a recipe such as segclr."
+    if config.get("queue") and config.get("contrastive_loss") == "@contrastive_losses::simsiam":
+        yield "queue has no effect with SimSiam's loss, which has no negatives. Start from a recipe such as segclr."
     if "contrastive_loss" in shipped and config["contrastive_loss"] is None:
         for key in ("head", "predictor", "temperature", "queue", "slice_sigma_mm"):
             if config.get(key, shipped[key]) != shipped[key]:

@@ -1,10 +1,9 @@
 """The batches of a training run. Each is a function of the seed, the rank and the step, so a run can resume exactly."""
 
-import math
 import signal
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, cycle, islice, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,8 +42,9 @@ class StepDataset(Dataset):
         class_prob: the probability that a class is drawn first, uniformly, and then a scan and a B-scan that hold it.
             The transform gets it as `focus`. A rare class is then seen in most steps.
         outputs: how many the network has, if more than there are classes.
-        views_per_scan: how many views of a part come from each scan. With more than one, a contrastive loss has
-            negatives from the same eye, and cannot be met by telling the eyes apart.
+        views_per_scan: how many views of a part come from each scan, at most. With more than one, a contrastive loss
+            has negatives from the same eye, and cannot be met by telling the eyes apart. Each view has a `stretch` of
+            B-scans to itself, so that no B-scan is both a positive and a negative.
     """
 
     def __init__(
@@ -95,30 +95,30 @@ class StepDataset(Dataset):
         return batch
 
     def _draw(self, scans: list[CachedScan], size: int, random: np.random.Generator) -> list[dict[str, Any]]:
+        chosen = [scans[index] for index in random.choice(len(scans), min(size, len(scans)), replace=False)]
+        places = [(scan, stretch) for scan in chosen for stretch in _stretches(scan, self.views_per_scan)]
         samples = []
-        chosen = random.choice(len(scans), min(math.ceil(size / self.views_per_scan), len(scans)), replace=False)
-        for index in np.resize(chosen, size):
-            scan = scans[index]
-            sample: dict[str, Any] = {}
+        for scan, stretch in islice(cycle(places), size):
+            sample: dict[str, Any] = {"stretch": stretch}
             if scan.labels is not None:
-                scan, sample = self._choose_labelled(scan, scans, random)
+                scan, sample = self._choose_labelled(scan, stretch, scans, random)
             samples.append(self.transform(sample | {"image": scan.images, "bscan_spacing": scan.summary.spacing.bscan}))
         return samples
 
     def _choose_labelled(
-        self, scan: CachedScan, scans: list[CachedScan], random: np.random.Generator
+        self, scan: CachedScan, stretch: range, scans: list[CachedScan], random: np.random.Generator
     ) -> tuple[CachedScan, dict[str, Any]]:
-        """A B-scan of `scan`, or by `class_prob` one of any of `scans` that holds a random class."""
-        focus, bscans = None, scan.graded_bscans
+        """A B-scan in this stretch of `scan`, or by `class_prob` one of any of `scans` that holds a random class."""
+        focus, bscans = None, [bscan for bscan in scan.graded_bscans if bscan in stretch]
         if self.class_prob and random.random() < self.class_prob:
             classes = sorted({index for other in scans for index in other.bscans_by_class})
             if classes:
                 focus = int(random.choice(classes))
                 holders = [other for other in scans if focus in other.bscans_by_class]
                 scan = holders[random.integers(len(holders))]
-                bscans = scan.bscans_by_class[focus]
-        sample = {"label": scan.labels, "bscan": random.choice(bscans), "graded": np.array(scan.graded), "focus": focus}
-        return scan, sample
+                bscans, stretch = list(scan.bscans_by_class[focus]), range(scan.images.shape[3])
+        sample = {"label": scan.labels, "bscan": random.choice(bscans), "stretch": stretch, "focus": focus}
+        return scan, sample | {"graded": np.array(scan.graded)}
 
 
 class StepLoader:
@@ -156,6 +156,16 @@ def _by_domain(scans: Sequence[CachedScan]) -> list[list[CachedScan]]:
     for scan in scans:
         domains[scan.entry.domain].append(scan)
     return list(domains.values())
+
+
+def _stretches(scan: CachedScan, most: int) -> list[range]:
+    """The scan's B-scans in equal stretches, each long enough for a pair. Those without a needed label are left out."""
+    bscans = scan.images.shape[3]
+    parts = max(min(most, bscans // 2), 1)
+    stretches = [range(*ends) for ends in pairwise(bscans * part // parts for part in range(parts + 1))]
+    if scan.labels is None:
+        return stretches
+    return [stretch for stretch in stretches if any(bscan in stretch for bscan in scan.graded_bscans)]
 
 
 def _stack(samples: list[dict[str, Any]], key: str) -> torch.Tensor:

@@ -120,7 +120,7 @@ class ContrastiveTerm(Term):
 
     Args:
         loss: takes both views' projections, followed for SimSiam by their predictions. With None there is no term.
-            One with buffers, such as a queue of negatives, is copied for each domain.
+            One with buffers, such as a queue of negatives, is copied for each part.
         domains: the parts of the batch to contrast, by the name under which each is recorded.
     """
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from monai_ext.classes import IGNORE
+from monai_ext.errors import UserError
 from monai_ext.simulation.bscans import random_section
 from monai_ext.simulation.devices import random_device
 from monai_ext.simulation.draws import Draw
@@ -41,6 +42,8 @@ class SimulatedBands:
     def __init__(
         self, *, eyes: int, size: Sequence[int], view: RetinaView, seed: int = 0, tall_prob: float = 0.0
     ) -> None:
+        if view.plain:
+            raise UserError("Simulated scans come as flattened bands. With plain_view, train on a data list alone.")
         self.eyes, self.size, self.seed, self.tall_prob = eyes, (size[0], size[1]), seed, tall_prob
         self.pixel_mm = view.pixel_mm
         self.shape = (round(FIELD_MM[0] / self.pixel_mm[0]), max(round(FIELD_MM[1] / self.pixel_mm[1]), *size))

@@ -16,7 +16,8 @@ from monai_ext.transforms.view import FLOOR, PEAK
 class RandDeviced(Randomizable, MapTransform):
     """Take each (1, H, W) uint8 view for an eye's reflectivity, and record it with a `random_device` of its own.
 
-    On second views, it makes pairs that differ in blur, grey curve and noise, as two devices do.
+    On second views, it makes pairs that differ in blur, grey curve and noise, as two devices do. The noise floor and
+    the brightest layer stay where the view has put them.
 
     Args:
         pixel_mm: the working grid, (axial, lateral).
@@ -31,6 +32,9 @@ class RandDeviced(Randomizable, MapTransform):
         for key in self.key_iterator(result):
             draw = Draw(int(self.R.randint(MAX_SEED, dtype=np.uint32)))
             reflectivity = np.maximum(data[key][0].astype(np.float32) / 255 - FLOOR, 0) / (PEAK - FLOOR)
-            recorded = random_device(draw).record(reflectivity, self.pixel_mm, draw)
-            result[key] = np.rint(255 * recorded[None]).astype(np.uint8)
+            device = random_device(draw)
+            signal = device.record(reflectivity, self.pixel_mm, draw) - device.floor
+            brightest = device.gain * (1 - device.lost) ** device.gamma
+            grey = np.clip(FLOOR + (PEAK - FLOOR) * signal / brightest, 0, 1)
+            result[key] = np.rint(255 * grey[None]).astype(np.uint8)
         return result

@@ -46,14 +46,20 @@ class Run:
 
 
 class Recipe:
-    """A merged and checked training config. It is read once, so an edit during a study cannot split its seeds."""
+    """A merged and checked training config. It is read once, so an edit during a study cannot split its seeds.
 
-    def __init__(self, name: str, files: Sequence[Path], settings: Mapping[str, Any]) -> None:
+    Args:
+        overrides: those of the settings that the study gives to every recipe.
+    """
+
+    def __init__(
+        self, name: str, files: Sequence[Path], settings: Mapping[str, Any], overrides: Mapping[str, Any]
+    ) -> None:
         self.name = name
         workflow = launch.open_workflow(files, settings)
         self.parser = workflow.parser
         self.config = deepcopy(merged_config(workflow))
-        self.overrides = _learned(settings)
+        self.overrides = _learned(overrides)
         try:
             workflow.initialize()
         except RuntimeError as error:

@@ -14,6 +14,7 @@ from monai_ext.bundle import launch
 from monai_ext.config_text import flatten
 from monai_ext.errors import Interrupted, UserError, find_user_error, raise_all
 from monai_ext.locations import CONFIGS
+from monai_ext.runs.migration import other_release
 from monai_ext.runs.record import CHECKPOINT, is_finished
 from monai_ext.study.data import StudyData
 from monai_ext.study.folder import StudyFolder
@@ -45,7 +46,8 @@ def run_study(
     raise_all(_bad_arguments(seeds, label_shares, settings))
     data = StudyData(Path(settings.pop("dataset_dir", "."), datalist), section)
     folder = StudyFolder(Path(output_dir))
-    configs = {name: _recipe(name, files, settings, folder) for name, files in named_recipes(recipes).items()}
+    overlays = named_recipes(recipes)
+    configs = {name: _recipe(name, files, settings, folder) for name, files in overlays.items()}
     planned, left_out = [], {}
     for name, recipe in configs.items():
         try:
@@ -60,15 +62,16 @@ def run_study(
     folder.open(planned, left_out, data)
     for name, reason in left_out.items():
         _say(f"Leaving out {name}: {reason}")
-    return _Session(folder, data, configs, settings, recipe_name(reference)).work(planned)
+    return _Session(folder, data, configs, overlays, settings, recipe_name(reference)).work(planned)
 
 
 def _recipe(name: str, files: Sequence[Path], settings: Mapping[str, Any], folder: StudyFolder) -> Recipe:
     """In a study that another release began, a recipe stays what it was then, so that all its seeds are alike."""
     if earlier := folder.run_of_other_release(name):
         _say(f"{name} was begun by another release, so it is the recipe stored in {earlier}.")
-        return Recipe(name, [launch.stored_recipe(earlier, files, settings)], {**settings, "label_share": 1.0})
-    return Recipe(name, [CONFIGS / "train.json", *files], settings)
+        stored, completed = launch.stored_recipe(earlier, files, settings)
+        return Recipe(name, stored, completed | {"label_share": 1.0}, overrides=settings)
+    return Recipe(name, [CONFIGS / "train.json", *files], settings, overrides=settings)
 
 
 class _Session:
@@ -79,10 +82,12 @@ class _Session:
         folder: StudyFolder,
         data: StudyData,
         recipes: Mapping[str, Recipe],
+        overlays: Mapping[str, Sequence[Path]],
         settings: Mapping[str, Any],
         reference: str,
     ) -> None:
         self.folder, self.data, self.recipes, self.reference = folder, data, recipes, reference
+        self.overlays, self.settings = overlays, settings
         # The user has named these in this very call, and training builds them anyway.
         values = (item for recipe in recipes.values() for item in flatten(recipe.config).items())
         self.scorer = Scorer(folder, settings, trust=[value for key, value in values if key.endswith("_target_")])
@@ -145,12 +150,16 @@ class _Session:
                 _say(f"{run.name} failed: {_cause(error)}")
 
     def _train(self, run: Run) -> None:
-        config = deepcopy(self.recipes[run.recipe].config) | (self.tracker.settings if self.tracker else {})
+        overlays: Sequence[Path] = ()
+        config = deepcopy(self.recipes[run.recipe].config)
+        if other_release(self.folder.run_path(run)):  # it goes on with the config that it has stored
+            overlays, config = self.overlays[run.recipe], dict(self.settings)
+        config |= self.tracker.settings if self.tracker else {}
         config |= {"datalist": self.data.path, "output_dir": self.folder.run_path(run)}
         config |= {"seed": run.seed, "label_share": run.share}
         # A run that is blind to a class is a result like any other here: its Dice says so.
         config["allow_blind"] = True
-        launch.train(**config)
+        launch.train_with(overlays, config)
 
     def _publish(self) -> StudyReport:
         # Under the lock, the call that writes last is also the one that has read last.

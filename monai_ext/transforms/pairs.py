@@ -25,7 +25,8 @@ class RandSlicePaird(Randomizable, MapTransform):
 
     b is `data["bscan"]`, or drawn uniformly. The gap between B-scans in mm is `data["bscan_spacing"]`, or the
     `MetaTensor`'s own; where it is None, the B-scans are not neighbours and b pairs with itself. The label, if
-    there is one, is that of b alone: the second view is never supervised.
+    there is one, is that of b alone: the second view is never supervised. With a range as `data["stretch"]`, both
+    B-scans lie in it.
 
     Args:
         distinct: draw among the other B-scans alone, by that same distribution, if one lies within `REACH_SIGMAS`.
@@ -49,11 +50,11 @@ class RandSlicePaird(Randomizable, MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         volume = data[self.key]
-        count = volume.shape[-1]
-        anchor = data["bscan"] if "bscan" in data else self.R.randint(count)
+        stretch = data.get("stretch", range(volume.shape[-1]))
+        anchor = data["bscan"] if "bscan" in data else stretch[self.R.randint(len(stretch))]
         gap_mm = data["bscan_spacing"] if "bscan_spacing" in data else float(volume.pixdim[2])
         result = {**data, self.key: volume[..., anchor]}
-        result[pair_key(self.key)] = volume[..., self.draw(anchor, count, gap_mm)]
+        result[pair_key(self.key)] = volume[..., stretch[self.draw(anchor - stretch.start, len(stretch), gap_mm)]]
         if self.label_key in data:
             result[self.label_key] = data[self.label_key][..., anchor]
         return result

@@ -13,6 +13,7 @@ from monai_ext.data.datalist import load_datalist
 from monai_ext.errors import UserError
 from monai_ext.locations import CONFIGS, recipe_files
 from monai_ext.runs.model import Model
+from monai_ext.simulation.phantom import write_phantom
 
 PAPER = ("baseline", "segclr", "segsiam", "simclr", "simsiam")
 BRIEF = {"epochs": 1, "epoch_length": 2, "mlflow": False}
@@ -52,9 +53,12 @@ def test_c_ch_sees_a_fine_map(recipe, numbers, tiny_list, tmp_path):
     assert trainer_of(recipe, tiny_list, tmp_path).network.head[-1][0].in_features == numbers
 
 
-def test_the_contrastive_loss_falls_and_pairs_are_found(tiny_list, quick, tmp_path):
-    settings = {"epochs": 1, "epoch_length": 200, "batch_size": 4, "target_batch_size": 4, "channels": [8, 8, 8, 8]}
-    launch.train(tiny_list, tmp_path / "run", "segclr+p_slice", **quick | settings | {"view_size": [32, 32]})
+def test_the_contrastive_loss_falls_and_pairs_are_found(quick, tmp_path):
+    """With one eye of each device, so that telling eyes apart cannot help."""
+    datalist = write_phantom(tmp_path / "phantom", training=1, validation=1, unlabeled=1, test=0, bscans=32)
+    settings = {"epochs": 1, "epoch_length": 400, "batch_size": 4, "target_batch_size": 4, "channels": [8, 8, 8, 8]}
+    settings |= {"view_size": [32, 32], "pixel_mm": [0.024, 0.06], "supervised_weight": 1.0}
+    launch.train(datalist, tmp_path / "run", "segclr+same_eye", **quick | settings)
     with (tmp_path / "run/history.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if row["loss"]]
     chance = torch.tensor(7.0).log().item()
@@ -81,3 +85,11 @@ def test_a_model_of_plain_bscans_predicts_through_that_view_and_is_judged_as_oth
     assert plain.figures["signal"] == usual.figures["signal"]
     with pytest.raises(UserError, match="was trained with plain_view True"):
         launch.train(tiny_list, tmp_path / "other", init_from=tmp_path / "run", pixel_mm=[0.0125, 0.025], **BRIEF)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"), [("starter+plain", "flattened bands"), ("segsiam+queue", "queue has no effect")]
+)
+def test_an_overlay_that_cannot_work_is_refused(recipe, message, tiny_list, tmp_path):
+    with pytest.raises(UserError, match=message):
+        launch.train(tiny_list, tmp_path / "run", recipe, **BRIEF)

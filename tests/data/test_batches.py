@@ -2,6 +2,7 @@ import pickle
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from monai.transforms import Compose
 
 from monai_ext.data import batches as batches_module
 from monai_ext.data.batches import StepDataset, StepLoader
-from monai_ext.data.cache import SliceCache
+from monai_ext.data.cache import BandStack, SliceCache
 from monai_ext.data.datalist import load_datalist
 from monai_ext.transforms import RandBandCropd, RandSlicePaird, RetinaView
 
@@ -85,10 +86,31 @@ def test_a_worker_that_is_not_forked_draws_its_own_ranks_batches(cache, monkeypa
     assert not torch.equal(dataset(cache.training, [], spy=dict)[0]["image"], expected)
 
 
-@pytest.mark.parametrize(("views_per_scan", "counts"), [(1, [1] * 6), (2, [2] * 3), (4, [3, 3]), (6, [6])])
-def test_a_part_takes_several_views_from_each_scan(cache, views_per_scan, counts):
+@pytest.mark.parametrize(("views_per_scan", "counts"), [(1, [1] * 6), (2, [2] * 3), (6, [3, 3])])
+def test_a_part_takes_several_views_from_each_scan_while_its_six_bscans_last(cache, views_per_scan, counts):
     [scan, *_], drawn = cache.unlabeled, []
     scans = [replace(scan, images=replace(scan.images)) for _ in range(9)]
     sizes = {"target_batch_size": 6, "views_per_scan": views_per_scan}
     dataset([], scans, spy=lambda sample: drawn.append(id(sample["image"])) or sample, **sizes)[0]
     assert list(Counter(drawn).values()) == counts
+
+
+def test_no_bscan_is_in_two_pairs_of_a_batch(cache):
+    sparse = [replace(scan, summary=replace(scan.summary, graded_bscans=(1, 2, 5))) for scan in cache.training]
+    transform = Compose(
+        [RandSlicePaird(sigma_mm=2.0, distinct=True), RandBandCropd(["image", "image_pair"], size=(48, 100))]
+    )
+    sizes = {"batch_size": 4, "target_batch_size": 4, "views_per_scan": 2}
+    batches, read = StepDataset(labelled=sparse, unlabelled=cache.unlabeled, transform=transform, seed=0, **sizes), []
+    labels, original = {id(scan.labels) for scan in sparse}, BandStack.__getitem__
+
+    def spy(stack, index):
+        read.append((id(stack), index[1]))
+        return original(stack, index)
+
+    with patch.object(BandStack, "__getitem__", spy):
+        for step in range(10):
+            read.clear()
+            batches[step]
+            assert len({item for item in read if item[0] not in labels}) == 16
+            assert {bscan for stack, bscan in read if stack in labels} <= {1, 2, 5}

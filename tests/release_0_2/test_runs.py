@@ -1,6 +1,7 @@
 """The unfinished runs and the studies of release 0.2 go on as they began. `make.py` says what the archive holds."""
 
 import csv
+import shutil
 from pathlib import Path
 
 import monai.bundle
@@ -10,6 +11,7 @@ from monai_ext.cli import main
 from monai_ext.errors import find_user_error
 from monai_ext.locations import CONFIGS
 from monai_ext.runs.model import Model
+from monai_ext.study.folder import RUN_RECORD
 from tests.format_1.stored import QUICK, history, unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore:parsing config_file")
@@ -54,3 +56,21 @@ def test_a_later_setting_is_refused_where_its_config_would_pass_it_over(capsys):
     command = f"train --datalist {LIST} --output_dir new --recipe unfinished_segclr/configs/train.json --queue 8"
     assert main(command.split()) == 1
     assert "queue has no effect, since nothing in this config refers to it" in capsys.readouterr().err
+
+
+def test_an_overlay_still_gives_what_a_run_does_not_store():
+    Path("mine.json").write_text('{"cache_dir": "my_cache", "mlflow": false}')
+    assert main(f"train --datalist {LIST} --output_dir unfinished_segclr --recipe segclr+mine.json".split()) == 0
+    assert any(Path("my_cache").glob("*.bands"))
+    assert not Path("mlflow.db").exists()
+
+
+def test_a_study_continues_its_unfinished_run():
+    run = Path("study/runs/segclr-seed0")
+    Path(run / RUN_RECORD).rename(Path("unfinished_segclr", RUN_RECORD))
+    shutil.rmtree(run)
+    Path("unfinished_segclr").rename(run)
+    assert main(f"study --datalist {LIST} --output_dir study {QUICK} --recipes segclr --seeds 0".split()) == 0
+    assert history(run / "history.csv") == [
+        pytest.approx(row, rel=0.001) for row in history(Path("continued_segclr.csv"))
+    ]

@@ -13,7 +13,7 @@ from monai_ext.study.recipes import named_recipes
 def test_the_papers_rows_are_twelve_different_trainings(tiny_list):
     data = StudyData(tiny_list, "test")
     recipes = [
-        Recipe(name, [CONFIGS / "train.json", *files], {})
+        Recipe(name, [CONFIGS / "train.json", *files], {}, {})
         for name, files in named_recipes(["Paper", "BASELINE"]).items()
     ]
     assert len({repr(recipe.config) for recipe in recipes}) == len(recipes) == 12
