@@ -79,6 +79,7 @@ KINDS = {
     **dict.fromkeys(["head", "predictor", "contrastive_loss"], COMPONENT),
     **dict.fromkeys(["seed", "simulated_batch_size", "dilated", "queue"], INDEX),
     "use_unlabeled": Kind(f"auto, {SWITCH.wanted}", lambda value: value == "auto" or SWITCH.fits(value)),
+    "head_norm": Kind("batch or group", lambda value: value in ("batch", "group"), is_text=True),
     "view_size": _list_of(COUNT, 2, 2),
     "pixel_mm": _list_of(PIXEL, 2, 2),
     "channels": _list_of(COUNT, 2, 8),

@@ -24,8 +24,9 @@ def draw_curves(rows: Sequence[Mapping[str, float]], path: Path) -> None:
         else:
             losses.plot(steps, values, label=name.replace("_", " "))
     losses.set(title="Loss terms, before their weights", xlabel="step")
-    also = ", and accuracy in training" if any("accuracy" in name for name in names) else ""
-    scores.set(title=f"Dice on the validation scans{also}", xlabel="step", ylim=(0, 1))
+    paired = any("accuracy" in name for name in names)
+    title = "Validation Dice, and accuracy in training" if paired else "Dice on the validation scans"
+    scores.set(title=title, xlabel="step", ylim=(0, 1))
     for axes in (losses, scores):
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)

@@ -29,6 +29,7 @@ AS_IN_FORMAT_1 = {
     "dilated": 0,
     "distinct_slices": False,
     "one_pass": False,
+    "head_norm": "group",
 }
 """The settings that came later, at the values that make them do nothing."""
 FORMER_CODE = {"_target_": "monai.optimizers.WarmupCosineSchedule"}

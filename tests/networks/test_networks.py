@@ -77,3 +77,15 @@ def test_a_dilated_level_sees_as_far_as_a_halved_one_on_a_finer_map():
 def test_the_first_level_cannot_be_dilated():
     with pytest.raises(UserError, match="allow 0 to 1"):
         UNet(out_channels=2, channels=(4, 8), dilated=2)
+
+
+def test_a_head_with_batch_norm_tells_apart_maps_that_share_nearly_everything():
+    torch.manual_seed(0)
+    features = torch.randn(1, 8, 6, 8) + 0.05 * torch.randn(16, 8, 6, 8)
+
+    def mean_cosine(norm):
+        directions = nn.functional.normalize(ChannelHead(channels=8, size=(6, 8), norm=norm)(features))
+        return (directions @ directions.T).mean()
+
+    assert mean_cosine("group") > 0.99
+    assert mean_cosine("batch") < 0.05
