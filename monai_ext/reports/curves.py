@@ -25,7 +25,7 @@ def draw_curves(rows: Sequence[Mapping[str, float]], path: Path) -> None:
             losses.plot(steps, values, label=name.replace("_", " "))
     losses.set(title="Loss terms, before their weights", xlabel="step")
     paired = any("accuracy" in name for name in names)
-    title = "Validation Dice, and accuracy in training" if paired else "Dice on the validation scans"
+    title = "Validation Dice and pair accuracy" if paired else "Dice on the validation scans"
     scores.set(title=title, xlabel="step", ylim=(0, 1))
     for axes in (losses, scores):
         axes.grid(alpha=0.3)

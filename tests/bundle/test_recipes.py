@@ -23,7 +23,7 @@ TERMS = {
     "segclr+p_slice": CONTRASTIVE,
     "segclr+c_pool": CONTRASTIVE,
     "segclr+source_only": SOURCE_ALONE,
-    **{f"segclr+{name}": CONTRASTIVE for name in ("same_eye", "queue", "device_pairs", "plain")},
+    **{f"segclr+{name}": CONTRASTIVE for name in ("strong", "same_eye", "queue", "device_pairs", "plain")},
     "by_class": {"supervised", "teacher", "by_class_source", "by_class_target"},
     "segclr+group_norm": CONTRASTIVE,
     "segsiam": CONTRASTIVE,

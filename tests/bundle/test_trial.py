@@ -27,7 +27,7 @@ def trainer_of(recipe, datalist, folder, **settings):
 
 
 def test_they_differ_only_in_their_method():
-    method = {"head", "predictor", "contrastive_loss", "supervised_weight", "use_unlabeled", "pairing"}
+    method = {"head", "predictor", "contrastive_loss", "use_unlabeled", "pairing"}
     pretraining = {"pretrain_share", "epoch_length"}  # the next test sees to these
     overlays = [json.loads(recipe_files(name)[0].read_text()) for name in PAPER]
     shared = [{key: value for key, value in overlay.items() if key not in method | pretraining} for overlay in overlays]
@@ -58,7 +58,7 @@ def test_the_contrastive_loss_falls_and_pairs_are_found(quick, tmp_path):
     datalist = write_phantom(tmp_path / "phantom", training=1, validation=1, unlabeled=1, test=0, bscans=32)
     settings = {"epochs": 1, "epoch_length": 400, "batch_size": 4, "target_batch_size": 4, "channels": [8, 8, 8, 8]}
     settings |= {"view_size": [32, 32], "pixel_mm": [0.024, 0.06]}
-    launch.train(datalist, tmp_path / "run", "segclr+same_eye", **quick | settings)
+    launch.train(datalist, tmp_path / "run", "segclr+same_eye+strong", **quick | settings)
     with (tmp_path / "run/history.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if row["loss"]]
     chance = torch.tensor(7.0).log().item()
