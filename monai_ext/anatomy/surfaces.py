@@ -37,7 +37,7 @@ def find_surfaces(
     return torch.minimum(_best_cut(vitreous, FLUID_AS_VITREOUS * fluid), bruch), bruch
 
 
-def _best_cut(above: torch.Tensor, perhaps_above: torch.Tensor | None = None) -> torch.Tensor:
+def _best_cut(above: torch.Tensor, perhaps_above: torch.Tensor | float | None = None) -> torch.Tensor:
     """The row that parts each column best, given the probability that a pixel lies above it.
 
     `perhaps_above` adds to that in choosing the cut, but not in placing it within its pixel.
